@@ -3,10 +3,12 @@ import type { IncomingMessage, ServerResponse } from "node:http";
 import { text } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
 import { z } from "zod";
+import { TroupeError } from "../util/errors.js";
 import { tryJson } from "../util/json.js";
 import { check } from "../util/validate.js";
 import { search } from "./search.js";
 import { UpdateFeed } from "./update-feed.js";
+import type { RunSummary } from "./view.js";
 import { type InspectorOptions, WatchedRun } from "./watched-run.js";
 
 export type ApiResponse = readonly [status: number, body?: unknown];
@@ -19,6 +21,8 @@ const querySchema = z.string().max(1000);
 const maxAnswerBytes = 10_000_000;
 /** How many runs stay in memory after their pages are closed. */
 const maxWatchedRuns = 4;
+/** In milliseconds. The page connects again if a stream is silent for much longer. */
+const pingInterval = 2000;
 
 /** The routes under /api. */
 export class Api {
@@ -39,7 +43,7 @@ export class Api {
 
   /** Gives nothing if it has written the response itself. */
   async handle(request: IncomingMessage, response: ServerResponse, url: URL): Promise<ApiResponse | undefined> {
-    if (request.method === "GET" && url.pathname === "/api/runs") return [200, await this.#options.source.list()];
+    if (request.method === "GET" && url.pathname === "/api/runs") return [200, await this.#list()];
     const [, key, name] = /^\/api\/runs\/([\w-]+)\/(\w+)$/.exec(url.pathname) ?? [];
     const run = key === undefined ? undefined : await this.#findRun(key);
     if (!run)
@@ -63,10 +67,7 @@ export class Api {
         if (!(Number(request.headers["content-length"]) <= maxAnswerBytes))
           return [413, { error: "An answer needs a Content-Length, of 10 MB at most." }];
         const { question, answer } = check(answerSchema, tryJson(await text(request)), "The answer");
-        // The only text that the page takes for a tool call is the reason for refusing it.
-        const isReason =
-          typeof answer === "string" && run.questions.some(({ id, approval }) => id === question && approval);
-        await run.access.answer(question, isReason ? { approved: false, reason: answer } : answer);
+        await run.answer(question, answer);
         return [204];
       }
       default:
@@ -74,9 +75,14 @@ export class Api {
     }
   }
 
+  #list(): Promise<RunSummary[]> {
+    const { source } = this.#options;
+    if (source.outage) throw new TroupeError("STORAGE_FAILED", source.outage);
+    return source.list();
+  }
+
   async #findRun(key: string): Promise<WatchedRun | undefined> {
-    const summary =
-      this.#watched.get(key)?.summary ?? (await this.#options.source.list()).find((each) => each.key === key);
+    const summary = this.#watched.get(key)?.summary ?? (await this.#list()).find((each) => each.key === key);
     if (!summary) return undefined;
     const run = this.#watched.get(key) ?? new WatchedRun(summary, this.#options);
     this.#watched.delete(key);
@@ -91,6 +97,9 @@ async function stream(run: WatchedRun, response: ServerResponse, closing: AbortS
   const closed = new AbortController();
   response.once("close", () => closed.abort());
   response.writeHead(200, { "content-type": "text/event-stream" });
+  const ping = setInterval(() => response.writableEnded || response.write("event: ping\ndata:\n\n"), pingInterval);
+  response.once("close", () => clearInterval(ping));
+  ping.unref();
   let isLast = false;
   while (!response.destroyed) {
     const update = feed.next();

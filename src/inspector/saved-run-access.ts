@@ -1,4 +1,6 @@
 import { answerSaved } from "../history/answer.js";
+import { assertChangeFits } from "../human/changed-arguments.js";
+import { answerText } from "../human/pending-questions.js";
 import type { HumanAnswer } from "../human/question.js";
 import type { RunReader, Store } from "../store/store.js";
 import { TroupeError } from "../util/errors.js";
@@ -37,10 +39,10 @@ export class SavedRunAccess implements RunAccess {
     return this.#live?.run === this.#run.key ? this.#live : undefined;
   }
 
-  get resumeCommand(): string[] | undefined {
+  resumeCommand(started: readonly string[]): string[] | undefined {
     const { state, reason, location } = this.#run;
     const canResume = state === "killed" || (state === "stopped" && reason !== "done");
-    return canResume ? ["run", "FILE", "--recover-path", location, ...this.#flags] : undefined;
+    return canResume ? [...started, "--recover-path", location, ...this.#flags] : undefined;
   }
 
   get forkCommand(): string[] {
@@ -68,7 +70,10 @@ export class SavedRunAccess implements RunAccess {
 
   async answer(id: string, answer: HumanAnswer): Promise<void> {
     const pending = this.live?.questions.get(id);
-    if (pending) return pending.answer(answer);
+    if (pending) {
+      assertChangeFits(pending.question, answerText(answer));
+      return pending.answer(answer);
+    }
     if (this.#run.state !== "running") return answerSaved(this.#store.run(this.#run.location), id, answer);
     throw new TroupeError("STORAGE_IN_USE", this.live ? "That question is no longer open." : askedElsewhere);
   }

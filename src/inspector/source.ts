@@ -12,6 +12,8 @@ export interface RunSource {
   open(run: RunSummary): RunAccess;
   /** Returns whether it deleted the run. It fails while that is being written. */
   delete(location: string, options?: DeleteOptions): Promise<boolean>;
+  /** Set while its connection is known to be down. */
+  readonly outage?: string;
 }
 
 /** Reads one run, and answers its questions. The other members are as of the latest call of `summary`. */
@@ -24,8 +26,9 @@ export interface RunAccess {
   /** Why a question cannot be answered from here, if it cannot. */
   lockReason(question: string): string | undefined;
   answer(question: string, answer: HumanAnswer): Promise<void>;
-  /** The arguments of the commands that resume it and fork it, if that is possible. */
-  readonly resumeCommand: string[] | undefined;
+  /** The arguments of the command that resumes it, if it can be, without its limits. `started` are those that it began with. */
+  resumeCommand(started: readonly string[]): string[] | undefined;
+  /** The arguments of the command that forks it, if it can be. */
   readonly forkCommand: string[] | undefined;
 }
 

@@ -21,6 +21,8 @@ export function storeSource(store: Store, { prefix, flags, live }: StoreSourceOp
 
   async function find({ key, location }: RunSummary): Promise<RunSummary> {
     const there = await summaries.at(location);
+    // This throws if the database is down, and the run is then not damaged.
+    if (there.state === "damaged") await store.run(location).exists();
     if (there.state === "damaged" || key.startsWith(there.key)) return { ...there, key };
     return { ...damagedSummary(location, `Another run has taken the name ${location}.`), key };
   }

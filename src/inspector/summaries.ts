@@ -4,6 +4,7 @@ import { fieldsToText } from "../graph/keys.js";
 import { RunProgress, shortenIdea } from "../history/run-progress.js";
 import { parseEntries, readSnapshot, type SavedSnapshot } from "../history/saved.js";
 import { Ledger } from "../run/budget/ledger.js";
+import type { RunStatus } from "../run/entries.js";
 import { savedRunSchema } from "../run/snapshot.js";
 import { numberOfRecord, RepeatReader } from "../store/repeats.js";
 import type { ListedRun, RunReader, Store } from "../store/store.js";
@@ -109,12 +110,17 @@ function ofStoppedRun({ name: location, updated, summary = "", lastRecord }: Lis
     idea: shortenIdea(input ? fieldsToText(input) : idea),
     state: "stopped",
     reason: run.status,
+    isNewFork: hasWorkLeft(run.status) && last.kind === "fork" ? true : undefined,
     error: typeof message === "string" ? message : undefined,
     usage: Object.assign(new Ledger(), { spent: run.spent }).usage,
     started: Date.parse(run.started),
     updated,
     questions,
   };
+}
+
+function hasWorkLeft(status: RunStatus): boolean {
+  return status === "aborted" || status === "limit";
 }
 
 function toSummary(progress: RunProgress, location: string, isOwned: boolean): RunSummary {
@@ -126,6 +132,7 @@ function toSummary(progress: RunProgress, location: string, isOwned: boolean): R
     idea,
     state: status !== "running" ? "stopped" : isOwned ? "running" : "killed",
     reason: status === "running" || status === "new" ? undefined : status,
+    isNewFork: hasWorkLeft(status) && progress.isNewFork ? true : undefined,
     error,
     usage,
     started: Date.parse(identity.started),

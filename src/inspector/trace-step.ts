@@ -1,11 +1,13 @@
-import { type Attempt, isOpen } from "../history/saved-step.js";
+import { type Attempt, errorMessage, isOpen } from "../history/saved-step.js";
 import type { Session } from "../history/step-tree.js";
 import type { Entry, StepKind } from "../run/entries.js";
-import { nameOf } from "../run/paths.js";
+import { nameOf, nodeAt } from "../run/paths.js";
+import { clip } from "../util/text.js";
 import type { MessageView, StepView, Wait } from "./view.js";
 
 const toolName = /^(?:[0-9a-f]{16}#\d+|tool) (.*) [0-9a-f]{12}#\d+$/;
 export const maxNews = 100;
+const maxErrorLength = 500;
 
 /** The kinds of step that the page draws in a way of their own. Any other is shown as "other". */
 const viewKinds: Partial<Record<string, StepView["kind"]>> = {
@@ -77,7 +79,11 @@ export class TraceStep {
   }
 
   get actor(): string {
-    return this.attempt.step.node ?? this.role ?? this.parent?.actor ?? nameOf(this.path).replace(/#\d.*/, "");
+    const { node } = this.attempt.step;
+    // The graphs of two roles may have nodes of the same name.
+    if (node !== undefined && this.lineage.some(({ role }) => role !== undefined))
+      return `${this.parent?.actor}.${nodeAt(this.path, undefined)}`;
+    return node ?? this.role ?? this.parent?.actor ?? nameOf(this.path).replace(/#\d.*/, "");
   }
 
   get view(): StepView {
@@ -88,6 +94,7 @@ export class TraceStep {
     const failedTries = annotations.flatMap(({ kind, value, usage }) =>
       kind === "charge" && usage ? { model: value.model, usage } : [],
     );
+    const error = errorMessage(this.attempt);
     const waits = [...this.#ownWaits(), ...this.#stops()];
     return {
       id,
@@ -99,6 +106,7 @@ export class TraceStep {
       state,
       start,
       end,
+      error: error && clip(error, maxErrorLength),
       usage: this.entry?.usage,
       failedTries: failedTries.length > 0 ? failedTries : undefined,
       waits: waits.length > 0 ? waits : undefined,

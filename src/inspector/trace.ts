@@ -1,12 +1,13 @@
 import { oneself } from "../agent/message.js";
 import { type Diagram, entryId } from "../diagram/diagram.js";
+import { ResumeCommand } from "../history/resume-command.js";
 import { RunHistory } from "../history/run-history.js";
 import { RunProgress } from "../history/run-progress.js";
 import { isTeam, parseEntries } from "../history/saved.js";
 import { StepTree, stepPath } from "../history/step-tree.js";
 import { answerSchema } from "../llm/answer.js";
 import type { Entry, EntryValues } from "../run/entries.js";
-import { joinPath, nameOf, parentOf } from "../run/paths.js";
+import { joinPath, nameOf, nodeAt, parentOf } from "../run/paths.js";
 import type { StoredRun } from "../store/store.js";
 import { initialStates } from "../team/nested/nested-team.js";
 import type { RoleState } from "../team/role-state.js";
@@ -29,12 +30,16 @@ export class Trace {
   readonly tree: StepTree;
   readonly steps: TraceSteps;
   readonly conversation: Conversation;
+  readonly resume: ResumeCommand;
+  /** The entry with which it began as a fork, if it did. */
+  fork: Entry<"fork"> | undefined;
   #diagram: Diagram | undefined;
 
   constructor(stored: StoredRun) {
     this.history = new RunHistory(stored);
     const { saved, entries, isComplete, team } = this.history;
     this.progress = new RunProgress(saved);
+    this.resume = new ResumeCommand(saved);
     this.tree = new StepTree(saved);
     this.steps = new TraceSteps(this.tree);
     this.conversation = new Conversation(this.steps, isTeam(saved) ? undefined : saved.diagram);
@@ -69,13 +74,16 @@ export class Trace {
   }
 
   get clock(): NonNullable<Update["clock"]> {
-    const spent = this.tree.sessions.reduce((sum, { start, lastActive }) => sum + lastActive - start.time, 0);
-    return { spent, since: this.tree.openSession?.lastActive };
+    const own = this.tree.sessions.filter(({ start }) => start.n > (this.fork?.n ?? 0));
+    const spent = own.reduce((sum, { start, lastActive }) => sum + lastActive - start.time, 0);
+    return { spent, since: own.length > 0 ? this.tree.openSession?.lastActive : undefined };
   }
 
   apply(entry: Entry): void {
     this.history.apply(entry);
     this.progress.apply(entry);
+    this.resume.apply(entry);
+    if (entry.kind === "fork") this.fork = entry;
     this.#show(entry);
   }
 
@@ -123,8 +131,21 @@ export class Trace {
       case "deliver":
         if (team) this.conversation.addHistory(team, teamPath, time);
         break;
+      case "began":
+        this.#showBegan(value, time);
+        break;
       case "question":
         if (step) showQuestion(step, value);
+    }
+  }
+
+  #showBegan({ path, node = "", action }: EntryValues["began"], time: number): void {
+    const step = this.steps.begin(path, time);
+    if (action && step.role !== undefined) step.title = action;
+    // No other entry says that a nested step is a node, until it ends.
+    for (const each of step.lineage.toReversed()) {
+      const isNode = each.kind === "other" && `${node}.`.startsWith(`${nodeAt(each.path, each.node)}.`);
+      if (isNode) this.steps.begin(each.path, time, "node");
     }
   }
 

@@ -20,13 +20,14 @@ export class UpdateFeed {
 
   /** What is new, if anything is. */
   next(): Update | undefined {
-    const { trace, summary, questions, notes } = this.#run;
+    const { trace, summary, questions, notes, outage } = this.#run;
     const reset = trace !== this.#trace || undefined;
     if (reset) [this.#trace, this.#position, this.#diagram, this.#streamed] = [trace, 0, undefined, new WeakMap()];
     const streams = trace ? this.#streams(trace) : [];
     const changed = [...new Set(trace?.steps.changes.slice(this.#position))];
     const diagram = trace?.diagram === this.#diagram ? undefined : trace?.diagram;
-    const header = { run: summary, clock: trace?.clock, questions, notes };
+    const origin = trace?.fork && { run: trace.fork.value.run, at: trace.fork.value.at };
+    const header = { run: summary, clock: trace?.clock, origin, outage, questions, notes };
     const isSame =
       JSON.stringify(header) === this.#header && !reset && !diagram && changed.length + streams.length === 0;
     [this.#position, this.#diagram, this.#header] = [

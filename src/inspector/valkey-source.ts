@@ -1,5 +1,6 @@
 import type { Cluster } from "../cluster/cluster.js";
 import { clusterKey } from "../cluster/cluster.js";
+import type { Connection } from "../cluster/connection.js";
 import { eventReader } from "../cluster/events.js";
 import type { RunStatus } from "../cluster/status.js";
 import { ValkeyStore } from "../cluster/valkey-store.js";
@@ -11,8 +12,17 @@ import type { RunSummary } from "./view.js";
 
 /** The runs of a queue. `flags` name the queue on the command line. */
 export function valkeySource(cluster: Cluster, flags: readonly string[]): RunSource {
+  let connection: Connection | undefined;
   return {
-    list: async () => (await cluster.list()).map(toSummary),
+    get outage() {
+      return connection && connection.redis.status !== "ready"
+        ? `Valkey at ${connection.address} cannot be reached.`
+        : undefined;
+    },
+    async list() {
+      connection = await cluster[clusterKey].connection();
+      return (await cluster.list()).map(toSummary);
+    },
     open: ({ key }) => openRun(cluster, key, flags),
     delete: async (id, options) => new ValkeyStore(await cluster[clusterKey].connection()).run(id).delete(options),
   };
@@ -26,9 +36,7 @@ function openRun(cluster: Cluster, id: string, flags: readonly string[]): RunAcc
   return {
     live,
     forkCommand: undefined,
-    get resumeCommand() {
-      return hasEnded() && status?.reason !== "done" ? ["resume", id, ...flags] : undefined;
-    },
+    resumeCommand: () => (hasEnded() && status?.reason !== "done" ? ["resume", id, ...flags] : undefined),
     async summary() {
       status = await cluster.status(id);
       readEvents ??= eventReader(await cluster[clusterKey].connection(), id);

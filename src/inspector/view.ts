@@ -18,6 +18,8 @@ export interface RunSummary {
   readonly state: "queued" | "running" | "stopped" | "killed" | "damaged";
   /** Why it stopped. */
   readonly reason?: StopReason | "failed";
+  /** Set for a fork with work left that has not been started. Its `reason` then says nothing that has happened. */
+  readonly isNewFork?: true;
   readonly error?: string;
   readonly usage: Usage;
   readonly started: number;
@@ -63,7 +65,7 @@ export interface StepView {
   readonly kind: "action" | "node" | "call" | "answer" | "tool" | "other";
   /** The name of the action, node, model or tool. */
   readonly title: string;
-  /** The id of the role or node in the diagram. One that is nested may be missing there. */
+  /** The id of the role or node in the diagram. One that is nested may be missing there, such as `Ann.draft`. */
   readonly actor: string;
   readonly round?: number;
   /** An "unfinished" step was running when the run stopped. */
@@ -71,6 +73,8 @@ export interface StepView {
   readonly start: number;
   /** Absent while it is running or waiting. */
   readonly end?: number;
+  /** The start of its error. */
+  readonly error?: string;
   /** Its own, without that of the steps inside it. */
   readonly usage?: Charge;
   /** The tries of a call that broke off, and were paid for. */
@@ -109,6 +113,8 @@ export interface QuestionView extends OpenQuestion {
   readonly step: string;
   /** Why it cannot be answered on the page, if it cannot. */
   readonly locked?: string;
+  /** Set if an answer is only saved, until the user resumes the run. */
+  readonly needsResume?: true;
 }
 
 /** A reply that is arriving. `text` and `reasoning` go at the end of what there is, or with `reset` in its place. */
@@ -125,8 +131,12 @@ export interface Update {
   /** Set on the first of each connection: drop all that was known. */
   readonly reset?: true;
   readonly run: RunSummary;
-  /** How long a process has run it, up to its latest entry. `since` is that entry's time, unless it has stopped. */
+  /** How long a process has run it, up to its latest entry and not before its fork. `since` is that entry's time, unless it has stopped. */
   readonly clock?: { readonly spent: number; readonly since?: number };
+  /** For a fork: the id of the original, and the fork point in words. */
+  readonly origin?: { readonly run: string; readonly at: string };
+  /** Why the store cannot be read at the moment. The rest is then as it was last seen. */
+  readonly outage?: string;
   readonly diagram?: Diagram;
   readonly messages?: readonly MessageView[];
   readonly steps?: readonly StepView[];
@@ -138,7 +148,7 @@ export interface Update {
 }
 
 export interface SearchHit {
-  readonly where: "message" | "prompt" | "reply" | "tool";
+  readonly where: "message" | "prompt" | "reply" | "tool" | "result" | "error";
   readonly message?: string;
   readonly step?: string;
   readonly actor: string;

@@ -37,9 +37,10 @@ export function connect(url) {
     onTestFinished(() => closed.abort());
     const { body } = await call(`${base}/stream`, { signal: closed.signal });
     async function follow() {
-      for await (const { data } of body
+      for await (const { event, data } of body
         .pipeThrough(new TextDecoderStream())
         .pipeThrough(new EventSourceParserStream())) {
+        if (event === "ping") continue;
         const { reset, steps, messages, streams, ...rest } = JSON.parse(data);
         Object.assign(run, rest, {
           steps: merged(reset ? [] : run.steps, steps),

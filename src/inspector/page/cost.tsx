@@ -1,7 +1,6 @@
 import { Coins } from "lucide-react";
 import { type CSSProperties, type ReactNode, useMemo, useState } from "react";
-import type { Usage } from "../../run/budget/ledger.js";
-import type { StepView } from "../view.js";
+import type { Charge, Usage } from "../../run/budget/ledger.js";
 import { ActorName, Avatar, actorStyle } from "./parts/actor.js";
 import { Empty } from "./parts/controls.js";
 import { count, dollars } from "./parts/format.js";
@@ -11,36 +10,66 @@ import "./cost.css";
 
 const totalTokens = (usage: Usage): number => usage.inputTokens + usage.outputTokens;
 
-/** The most expensive first. */
-function totalsBy(steps: readonly StepView[], groupBy: (step: StepView) => string): [string, Usage][] {
-  const totals = new Map<string, Usage>();
-  for (const step of steps) {
-    if (!step.usage) continue;
-    const total = totals.get(groupBy(step)) ?? { calls: 0, inputTokens: 0, outputTokens: 0, cost: 0 };
-    total.calls += 1;
-    total.inputTokens += step.usage.inputTokens;
-    total.outputTokens += step.usage.outputTokens;
-    total.cost = total.cost === null || step.usage.cost === null ? null : total.cost + step.usage.cost;
-    totals.set(groupBy(step), total);
+/** A line of a table, with the lines that it includes. */
+interface Row {
+  readonly name: string;
+  readonly usage: Usage;
+  readonly inside: Map<string, Row>;
+}
+
+/** Adds a call to the row at the end of `names`, and to each row around that. */
+function addCharge(rows: Map<string, Row>, [name, ...rest]: readonly string[], charge: Charge): void {
+  if (name === undefined) return;
+  const row = rows.get(name) ?? {
+    name,
+    usage: { calls: 0, inputTokens: 0, outputTokens: 0, cost: 0 },
+    inside: new Map(),
+  };
+  const { usage } = row;
+  usage.calls += 1;
+  usage.inputTokens += charge.inputTokens;
+  usage.outputTokens += charge.outputTokens;
+  usage.cost = usage.cost === null || charge.cost === null ? null : usage.cost + charge.cost;
+  rows.set(name, row);
+  addCharge(row.inside, rest, charge);
+}
+
+/** The most expensive first, each before the rows that it includes. */
+function flatten(rows: Map<string, Row>, depth = 0): [Row, number][] {
+  return [...rows.values()]
+    .sort(({ usage: a }, { usage: b }) => (b.cost ?? 0) - (a.cost ?? 0) || totalTokens(b) - totalTokens(a))
+    .flatMap((row): [Row, number][] => [[row, depth], ...flatten(row.inside, depth + 1)]);
+}
+
+/** What the total has and no row does. */
+function remainder(total: Usage, rows: readonly [Row, number][]): Usage {
+  const rest = (of: "calls" | "inputTokens" | "outputTokens" | "cost"): number =>
+    rows.reduce((left, [{ usage }, depth]) => left - (depth === 0 ? (usage[of] ?? 0) : 0), total[of] ?? 0);
+  const cost = total.cost === null ? null : Math.max(0, rest("cost"));
+  return { calls: rest("calls"), inputTokens: rest("inputTokens"), outputTokens: rest("outputTokens"), cost };
+}
+
+function tabulate(model: RunModel) {
+  const [byActor, byModel] = [new Map<string, Row>(), new Map<string, Row>()];
+  let isEstimated = false;
+  for (const step of model.steps.values()) {
+    const { failedTries = [], usage, title } = step;
+    for (const paid of usage ? [...failedTries, { model: title, usage }] : failedTries) {
+      const actors = [...model.ancestors(step), step].map(({ actor }) => actor);
+      const owners = actors.filter((actor, at) => actor !== actors[at - 1]);
+      addCharge(byActor, owners, paid.usage);
+      addCharge(byModel, [paid.model], paid.usage);
+      isEstimated ||= Boolean(paid.usage.estimated);
+    }
   }
-  return [...totals].sort(([, a], [, b]) => (b.cost ?? 0) - (a.cost ?? 0) || totalTokens(b) - totalTokens(a));
+  return { byActor: flatten(byActor), byModel: flatten(byModel), isEstimated };
 }
 
 export function Cost({ model }: { model: RunModel }) {
   const { usage, key } = model.run;
-  // biome-ignore lint/correctness/useExhaustiveDependencies: the model changes in place, and only a call adds cost
-  const { byActor, byModel, isEstimated } = useMemo(() => {
-    const paid = [...model.steps.values()].flatMap((step) => [
-      ...(step.failedTries ?? []).map(({ model, usage }) => ({ ...step, title: model, usage })),
-      ...(step.usage ? [step] : []),
-    ]);
-    return {
-      byActor: totalsBy(paid, ({ actor }) => actor),
-      byModel: totalsBy(paid, ({ title }) => title),
-      isEstimated: paid.some((step) => step.usage?.estimated),
-    };
-  }, [model, usage.calls]);
-  if (byActor.length === 0) return <Empty icon={Coins} title="No calls to a model are on record" />;
+  // The model changes in place, and counts its changes.
+  const { byActor, byModel, isEstimated } = useMemo(() => tabulate(model), [model, model.revision]);
+  if (byActor.length + usage.calls === 0) return <Empty icon={Coins} title="No calls to a model are on record" />;
   const actor = (id: string): ReactNode => (
     <a href={routeHash({ run: key, actor: id })}>
       <Avatar model={model} actor={id} /> <ActorName model={model} actor={id} />
@@ -50,6 +79,12 @@ export function Cost({ model }: { model: RunModel }) {
     <section className="cost" aria-label="Cost">
       <Table title="By role" rows={byActor} total={usage} label={actor} style={(id) => actorStyle(model, id)} />
       <Table title="By model" rows={byModel} total={usage} label={(name) => name} />
+      {byActor.some(([, depth]) => depth > 0) && <p className="muted">A row includes those indented below it.</p>}
+      {remainder(usage, byActor).calls > 0 && (
+        <p className="muted">
+          Other calls were made by runs that this one's code started, or before its journal begins.
+        </p>
+      )}
       {usage.cost === null && <p className="muted">The cost is unknown if the price of a model is unknown.</p>}
       {isEstimated && <p className="muted">Some counts are estimates, because the model's server gave none.</p>}
     </section>
@@ -58,7 +93,7 @@ export function Cost({ model }: { model: RunModel }) {
 
 interface TableProps {
   title: string;
-  rows: [string, Usage][];
+  rows: [row: Row, depth: number][];
   total: Usage;
   label(name: string): ReactNode;
   style?(name: string): CSSProperties;
@@ -66,6 +101,7 @@ interface TableProps {
 
 function Table({ title, rows, total, label, style }: TableProps) {
   const [length, setLength] = useState(100);
+  const other = remainder(total, rows);
   const share = (usage: Usage): number =>
     total.cost ? (usage.cost ?? 0) / total.cost : totalTokens(usage) / (totalTokens(total) || 1);
   const cells = ({ calls, inputTokens, outputTokens, cost }: Usage): ReactNode => (
@@ -89,9 +125,12 @@ function Table({ title, rows, total, label, style }: TableProps) {
           </tr>
         </thead>
         <tbody>
-          {rows.slice(0, length).map(([name, usage]) => (
-            <tr key={name}>
-              <th scope="row">{label(name)}</th>
+          {rows.slice(0, length).map(([{ name, usage }, depth], index) => (
+            // biome-ignore lint/suspicious/noArrayIndexKey: one name may be inside several rows
+            <tr key={index} className={depth > 0 ? "nested" : undefined}>
+              <th scope="row" style={{ paddingLeft: 14 + depth * 18 }}>
+                {label(name)}
+              </th>
               <td>
                 <div className="share tinted" style={style?.(name)}>
                   <span>
@@ -103,12 +142,18 @@ function Table({ title, rows, total, label, style }: TableProps) {
               {cells(usage)}
             </tr>
           ))}
+          {other.calls > 0 && (
+            <tr>
+              <th scope="row">Other calls</th>
+              <td />
+              {cells(other)}
+            </tr>
+          )}
         </tbody>
         <tfoot>
           <tr>
-            <th scope="row" colSpan={2}>
-              Total
-            </th>
+            <th scope="row">Total</th>
+            <td />
             {cells(total)}
           </tr>
         </tfoot>

@@ -1,10 +1,15 @@
-import { Info } from "lucide-react";
+import { GitFork, Info } from "lucide-react";
 import { clip, count, date, dollars, duration, pluralize } from "./parts/format.js";
 import { useNow } from "./parts/hooks.js";
 import { Badge, runStatus } from "./parts/status.js";
+import { describeHalt, findHalts } from "./state/halts.js";
 import type { RunModel } from "./state/model.js";
+import { go, routeHash } from "./state/route.js";
 
-export function Header({ model: { run, clock, notes } }: { model: RunModel }) {
+const MAX_HALTS = 3;
+
+export function Header({ model }: { model: RunModel }) {
+  const { run, clock, notes, origin } = model;
   const now = useNow(run.state === "running");
   const status = runStatus(run);
   const { spent = 0, since = now } = clock ?? {};
@@ -38,6 +43,16 @@ export function Header({ model: { run, clock, notes } }: { model: RunModel }) {
         ))}
       </dl>
       {run.error && <p className="callout bad">{clip(run.error, 4000)}</p>}
+      <Halts model={model} />
+      {origin && (
+        <p className="origin">
+          <GitFork size={13} /> Forked from{" "}
+          <a className="link" href={routeHash({ run: origin.run })}>
+            run {origin.run.slice(0, 6)}
+          </a>{" "}
+          at {origin.at}. Calls, tokens and cost include what it inherited, and the time does not.
+        </p>
+      )}
       {notes.length > 0 && (
         <details className="notes">
           <summary>
@@ -51,5 +66,20 @@ export function Header({ model: { run, clock, notes } }: { model: RunModel }) {
         </details>
       )}
     </header>
+  );
+}
+
+function Halts({ model }: { model: RunModel }) {
+  const halts = findHalts(model);
+  if (halts.length === 0) return null;
+  return (
+    <p className="halts">
+      {halts.slice(0, MAX_HALTS).map((step) => (
+        <button key={step.id} type="button" className="link" onClick={() => go({ step: step.id })}>
+          {step.actor} {step.kind === "action" && `(${step.title})`} {describeHalt(model, step)}
+        </button>
+      ))}
+      {halts.length > MAX_HALTS && <span className="muted">and {count(halts.length - MAX_HALTS)} more</span>}
+    </p>
   );
 }

@@ -1,14 +1,24 @@
-import { ChartGantt, Coins, FileWarning, MessagesSquare, Search as SearchIcon, Unplug, X } from "lucide-react";
-import { useEffect } from "react";
-import type { RunSummary } from "../view.js";
+import {
+  ChartGantt,
+  Coins,
+  FileWarning,
+  MessagesSquare,
+  Search as SearchIcon,
+  Unplug,
+  Workflow,
+  X,
+} from "lucide-react";
+import { useEffect, useState } from "react";
+import type { RunSummary, SearchHit } from "../view.js";
 import { Conversation } from "./conversation/conversation.js";
 import { Cost } from "./cost.js";
 import { DiagramPane } from "./diagram/diagram.js";
 import { Header } from "./header.js";
 import { ActorName } from "./parts/actor.js";
-import { Empty } from "./parts/controls.js";
+import { Empty, IconButton } from "./parts/controls.js";
 import { ErrorBoundary } from "./parts/error-boundary.js";
 import { clip, count } from "./parts/format.js";
+import { Found } from "./parts/found.js";
 import { useKeys } from "./parts/hooks.js";
 import { Questions } from "./questions/questions.js";
 import { Search } from "./search.js";
@@ -50,10 +60,26 @@ const views = [
   ["cost", "Cost", Coins],
 ] as const;
 
+/** Whether the diagram is shown. The choice is kept for the tab, and by default a narrow window has no room for it. */
+function useDiagramSwitch(): [isShown: boolean, toggle: () => void] {
+  const [isShown, setIsShown] = useState(
+    () => (sessionStorage.getItem("diagram") ?? String(matchMedia("(width > 640px)").matches)) === "true",
+  );
+  const toggle = (): void => {
+    setIsShown(!isShown);
+    sessionStorage.setItem("diagram", String(!isShown));
+  };
+  return [isShown, toggle];
+}
+
 function Run({ model, isDisconnected }: { model: RunModel; isDisconnected?: boolean }) {
   const route = useRoute();
   const [view] = views.find(([name]) => name === route.view) ?? views[0];
+  const [hit, setHit] = useState<SearchHit>();
+  const [showsDiagram, toggleDiagram] = useDiagramSwitch();
+  const hasDiagram = view === undefined && model.diagram.nodes.length > 0;
   useKeys({
+    d: toggleDiagram,
     ...Object.fromEntries(views.map(([name], index) => [index + 1, () => go({ view: name })])),
     "/": () => go({ search: "" }),
     Escape: () => go(route.step === undefined ? { actor: undefined, message: undefined } : { step: undefined }),
@@ -66,11 +92,16 @@ function Run({ model, isDisconnected }: { model: RunModel; isDisconnected?: bool
           <Unplug size={14} /> The connection is lost. Trying again… If the command was restarted, open its new link.
         </p>
       )}
+      {!isDisconnected && model.outage && (
+        <p className="lost" role="alert">
+          <Unplug size={14} /> {model.outage} Trying again… The run is shown as it was last seen.
+        </p>
+      )}
       <Header model={model} />
       <nav className="tabs" aria-label="Views">
         {views.map(([name, label, Icon]) => (
           <a key={label} href={routeHash({ ...route, view: name })} aria-current={name === view ? "page" : undefined}>
-            <Icon size={14} /> {label}
+            <Icon size={14} /> <span className="label">{label}</span>
             {name === undefined && <span className="count">{count(model.messages.length)}</span>}
           </a>
         ))}
@@ -80,21 +111,26 @@ function Run({ model, isDisconnected }: { model: RunModel; isDisconnected?: bool
           </button>
         )}
         <button type="button" className="open-search" onClick={() => go({ search: "" })}>
-          <SearchIcon size={14} /> Search <kbd>/</kbd>
+          <SearchIcon size={14} /> <span className="label">Search</span> <kbd>/</kbd>
         </button>
+        {hasDiagram && (
+          <IconButton icon={Workflow} label="Show the diagram" aria-pressed={showsDiagram} onClick={toggleDiagram} />
+        )}
       </nav>
       <div className="panes">
         <div className="column">
-          {view === undefined && <Conversation key={`only ${route.actor}`} model={model} />}
+          <Found value={hit}>{view === undefined && <Conversation key={`only ${route.actor}`} model={model} />}</Found>
           {view === "timeline" && <Timeline model={model} />}
           {view === "cost" && <Cost model={model} />}
           <Questions model={model} />
         </div>
         {route.step !== undefined ? (
-          <StepPanel model={model} id={route.step} />
+          <Found value={hit}>
+            <StepPanel model={model} id={route.step} />
+          </Found>
         ) : (
-          view === undefined &&
-          model.diagram.nodes.length > 0 && (
+          hasDiagram &&
+          showsDiagram && (
             <ErrorBoundary
               fallback={(error) => (
                 <aside className="empty muted">The diagram could not be drawn. {String(error)}</aside>
@@ -105,7 +141,7 @@ function Run({ model, isDisconnected }: { model: RunModel; isDisconnected?: bool
           )
         )}
       </div>
-      {route.search !== undefined && <Search model={model} query={route.search} />}
+      {route.search !== undefined && <Search model={model} query={route.search} onOpen={setHit} />}
     </>
   );
 }

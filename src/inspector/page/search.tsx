@@ -9,11 +9,6 @@ import type { RunModel } from "./state/model.js";
 import { go } from "./state/route.js";
 import "./search.css";
 
-function open({ where, message, step }: SearchHit): void {
-  const target = where === "message" ? { view: undefined, actor: undefined, message, step: undefined } : { step };
-  go({ ...target, search: undefined });
-}
-
 function describeResult({ hits, more }: SearchResult): string {
   if (hits.length === 0) return "Nothing matches.";
   return more
@@ -21,7 +16,13 @@ function describeResult({ hits, more }: SearchResult): string {
     : pluralize(hits.length, "result");
 }
 
-export function Search({ model, query }: { model: RunModel; query: string }) {
+interface Props {
+  model: RunModel;
+  query: string;
+  onOpen(hit: SearchHit): void;
+}
+
+export function Search({ model, query, onOpen }: Props) {
   const id = useId();
   const reply = useApi<SearchResult>(query ? runPath(model.run.key, "search", { q: query }) : undefined, 0, 120);
   const hits = reply?.value?.hits ?? [];
@@ -30,6 +31,12 @@ export function Search({ model, query }: { model: RunModel; query: string }) {
     document.getElementById(`${id}${selected}`)?.scrollIntoView({ block: "nearest" });
   }, [id, selected]);
 
+  const open = (hit: SearchHit): void => {
+    const { where, message, step } = hit;
+    const target = where === "message" ? { view: undefined, actor: undefined, message, step: undefined } : { step };
+    onOpen(hit);
+    go({ ...target, search: undefined });
+  };
   const onKeyDown = (event: KeyboardEvent): void => {
     const by = { ArrowDown: 1, ArrowUp: -1, Enter: 0 }[event.key];
     const hit = hits[selected];
@@ -49,7 +56,7 @@ export function Search({ model, query }: { model: RunModel; query: string }) {
             aria-expanded={hits.length > 0}
             aria-controls={id}
             aria-activedescendant={hits[selected] && `${id}${selected}`}
-            placeholder="Search messages, prompts, replies and tool calls"
+            placeholder="Search messages, prompts, replies, tool calls and errors"
             value={query}
             onKeyDown={onKeyDown}
             onChange={({ target }) => {
@@ -71,7 +78,8 @@ export function Search({ model, query }: { model: RunModel; query: string }) {
               onClick={() => open(hit)}
             >
               <span>
-                <ActorName model={model} actor={hit.actor} /> <span className="chip">{hit.where}</span>
+                {(hit.step ?? hit.message) && <ActorName model={model} actor={hit.actor} />}{" "}
+                <span className="chip">{hit.where}</span>
               </span>
               <span className="excerpt">
                 {hit.excerpt[0]}

@@ -7,6 +7,7 @@ const shortcuts = [
   ["Enter", "Open the message's step"],
   ["Esc", "Close the step, or clear the filter"],
   ["1 2 3", "Conversation, timeline, cost"],
+  ["d", "Show or hide the diagram"],
   ["+ - 0", "Zoom in, zoom out, fit"],
   ["h l", "Earlier or later on the timeline"],
   ["a", "Go to the open question"],

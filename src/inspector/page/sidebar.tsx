@@ -4,7 +4,7 @@ import { Virtuoso } from "react-virtuoso";
 import type { RunSummary } from "../view.js";
 import icon from "./icon.svg";
 import { IconButton } from "./parts/controls.js";
-import { ago, clip, date } from "./parts/format.js";
+import { ago, clip, date, dollars } from "./parts/format.js";
 import { Badge, runStatus } from "./parts/status.js";
 import { routeHash } from "./state/route.js";
 import { ThemeSwitch } from "./theme.js";
@@ -26,7 +26,7 @@ export function Sidebar({ runs = [], selected, onHelp, children }: SidebarProps)
   const [isExpanded, setIsExpanded] = useState(false);
   const [filter, setFilter] = useState("");
   const searchText = (run: RunSummary): string => `${run.name} ${run.idea} ${run.location} ${runStatus(run)[1]}`;
-  const shown = runs.filter((run) => searchText(run).toLowerCase().includes(filter.toLowerCase()));
+  const shown = filter ? runs.filter((run) => searchText(run).toLowerCase().includes(filter.toLowerCase())) : runs;
   return (
     <nav className={`sidebar ${isExpanded ? "expanded" : ""}`} aria-label="Runs">
       <header>
@@ -62,7 +62,12 @@ export function Sidebar({ runs = [], selected, onHelp, children }: SidebarProps)
               title={run.location}
               onClick={() => setIsExpanded(false)}
             >
-              <span className="idea">{clip(run.idea || run.name, 200)}</span>
+              <span className="top">
+                <span className="idea">{clip(run.idea || run.name, 200)}</span>
+                <span className="spent" title="Cost">
+                  {run.usage.calls > 0 && (run.usage.cost === null ? "cost unknown" : dollars(run.usage.cost))}
+                </span>
+              </span>
               <Badge status={runStatus(run)} />
               <span className="name">{run.location === run.key ? run.name : folderName(run)}</span>
               {run.started > 0 && <time title={date(run.started)}>{ago(run.started)}</time>}

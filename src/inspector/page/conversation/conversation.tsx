@@ -1,12 +1,14 @@
 import { ArrowDown, MessagesSquare } from "lucide-react";
-import { type UIEvent, useEffect, useEffectEvent, useMemo, useRef, useState } from "react";
+import { type UIEvent, use, useEffect, useEffectEvent, useMemo, useRef, useState } from "react";
 import { Virtuoso, type VirtuosoHandle } from "react-virtuoso";
 import type { MessageView, StepView } from "../../view.js";
 import { Empty } from "../parts/controls.js";
+import { Found, revealFound } from "../parts/found.js";
 import { useKeys, useSize } from "../parts/hooks.js";
+import { findHalts } from "../state/halts.js";
 import type { RunModel } from "../state/model.js";
 import { go, useRoute } from "../state/route.js";
-import { Message, Working } from "./message.js";
+import { Halted, Message, Working } from "./message.js";
 import "./conversation.css";
 
 /** The indexes of the messages that the filter lets through. It only looks at those that are new. */
@@ -29,7 +31,13 @@ function runningSteps(model: RunModel, actor: string | undefined): StepView[] {
 export function Conversation({ model }: { model: RunModel }) {
   const route = useRoute();
   const indexes = useMessageIndexes(model, route.actor);
-  const work = runningSteps(model, route.actor);
+  const { actor } = route;
+  const halts = findHalts(model).filter(
+    (step) => actor === undefined || [...model.ancestors(step), step].some((each) => model.isWithin(each.actor, actor)),
+  );
+  const work = [...halts, ...runningSteps(model, actor)];
+  const found = use(Found);
+  const hit = found?.where === "message" && found.message === route.message ? found : undefined;
   const total = indexes.length + work.length;
   const messageAt = (index: number): MessageView | undefined => model.messages[indexes[index] ?? -1];
   const selected = route.message === undefined ? -1 : indexes.indexOf(model.messageIndexes.get(route.message) ?? -1);
@@ -57,6 +65,7 @@ export function Conversation({ model }: { model: RunModel }) {
     setIsFollowing(false);
     list.current?.scrollIntoView({
       index: selected,
+      done: hit && (() => requestAnimationFrame(revealFound)),
       calculateViewLocation: ({ itemTop, itemBottom, viewportTop, viewportBottom, locationParams }) => {
         if (itemTop >= viewportTop && itemBottom <= viewportBottom) return null;
         const isNextDown = itemTop > viewportTop && itemTop <= viewportBottom + 1;
@@ -66,7 +75,7 @@ export function Conversation({ model }: { model: RunModel }) {
         };
       },
     });
-  }, [selected]);
+  }, [selected, hit]);
 
   const select = (index: number): void => {
     const message = messageAt(index);
@@ -90,8 +99,14 @@ export function Conversation({ model }: { model: RunModel }) {
 
   const row = (index: number) => {
     const [message, step] = [messageAt(index), work[index - indexes.length]];
-    if (message) return <Message model={model} message={message} isSelected={index === selected} />;
-    return step && <Working model={model} step={step} />;
+    if (message)
+      return (
+        <Found value={index === selected ? hit : undefined}>
+          <Message model={model} message={message} isSelected={index === selected} />
+        </Found>
+      );
+    const Row = index < indexes.length + halts.length ? Halted : Working;
+    return step && <Row model={model} step={step} />;
   };
   const follow = (): void => {
     go({ message: undefined }, "replace");

@@ -1,10 +1,13 @@
 import { ArrowRight, Code, PanelRightOpen } from "lucide-react";
-import { memo, useState } from "react";
+import { memo, use, useState } from "react";
 import type { MessageView, StepView } from "../../view.js";
 import { ActorName, Avatar } from "../parts/actor.js";
 import { CopyButton, IconButton } from "../parts/controls.js";
 import { clip, clock, date } from "../parts/format.js";
+import { Found } from "../parts/found.js";
+import { Badge, stepStatus } from "../parts/status.js";
 import { Data, Plain, Prose, StreamingText } from "../parts/text.js";
+import { describeHalt } from "../state/halts.js";
 import { isTurn, type RunModel } from "../state/model.js";
 import { go } from "../state/route.js";
 
@@ -15,7 +18,10 @@ interface Props {
 }
 
 export const Message = memo(function Message({ model, message, isSelected }: Props) {
-  const [isRaw, setIsRaw] = useState(false);
+  const hit = use(Found);
+  // A search hit is marked in the raw text, unless the reader has chosen since.
+  const [choice, setChoice] = useState({ isRaw: false, hit: undefined as typeof hit });
+  const isRaw = hit && hit !== choice.hit ? true : choice.isRaw;
   const { id, actor, cause, to, content, step, time, round, label } = message;
   const Body = isRaw ? Plain : message.isData ? Data : Prose;
   const open = (): void => go({ message: id, step });
@@ -44,7 +50,12 @@ export const Message = memo(function Message({ model, message, isSelected }: Pro
             .join(" · ")}
         </span>
         <span className="tools">
-          <IconButton icon={Code} label="Raw text" aria-pressed={isRaw} onClick={() => setIsRaw(!isRaw)} />
+          <IconButton
+            icon={Code}
+            label="Raw text"
+            aria-pressed={isRaw}
+            onClick={() => setChoice({ isRaw: !isRaw, hit })}
+          />
           <CopyButton text={content} what="the message" />
           {step !== undefined && <IconButton icon={PanelRightOpen} label="Open its step" onClick={open} />}
         </span>
@@ -80,6 +91,26 @@ export function Working({ model, step }: { model: RunModel; step: StepView }) {
           <StreamingText {...stream} />
         </div>
       )}
+    </article>
+  );
+}
+
+/** A step that has failed or was cut short, shown where its message would have been. */
+export function Halted({ model, step }: { model: RunModel; step: StepView }) {
+  return (
+    <article className={`message ${step.state}`} aria-label={`${step.actor} ${describeHalt(model, step)}`}>
+      <Avatar model={model} actor={step.actor} />
+      <header>
+        <ActorName model={model} actor={step.actor} />
+        {step.kind === "action" && <span className="chip">{step.title}</span>}
+        <Badge status={stepStatus[step.state]} />
+      </header>
+      <div className="body">
+        <p className="plain">{step.error ?? `It ${describeHalt(model, step)}.`}</p>
+        <button type="button" className="link" onClick={() => go({ step: step.id })}>
+          Open its step
+        </button>
+      </div>
     </article>
   );
 }

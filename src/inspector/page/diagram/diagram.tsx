@@ -2,6 +2,7 @@ import { Maximize, ZoomIn, ZoomOut } from "lucide-react";
 import { type KeyboardEvent, useMemo, useRef, useState } from "react";
 import { IconButton } from "../parts/controls.js";
 import { useGestures, useKeys, useSize } from "../parts/hooks.js";
+import { haltsByActor } from "../state/halts.js";
 import { type RunModel, triggerKey } from "../state/model.js";
 import { useRoute } from "../state/route.js";
 import { EdgePaths } from "./edge-paths.js";
@@ -62,7 +63,7 @@ export function DiagramPane({ model }: { model: RunModel }) {
   // The model changes in place, so its counters say when to draw again.
   const drawing = useMemo(
     () => draw(model, inView, edgePaths, actor, isZoomedOut),
-    [model, model.revision, model.messages.length, inView, edgePaths, actor, isZoomedOut],
+    [model, model.revision, model.run, model.messages.length, inView, edgePaths, actor, isZoomedOut],
   );
   return (
     <aside ref={ref} className="diagram" aria-label="Diagram" onKeyDown={moveFocus}>
@@ -93,7 +94,7 @@ export function DiagramPane({ model }: { model: RunModel }) {
 /** For a diagram too large to read as a whole: the part where the work is, or else its start. */
 function initialViewport(model: RunModel, { boxes, width, height }: Layout, pane: Size, selected: string | undefined) {
   const scale = Math.max(MIN_READABLE_SCALE, Math.min(0.9, (pane.width - 40) / width));
-  const id = selected ?? [...model.flows.values()].at(-1)?.to;
+  const id = selected ?? [...haltsByActor(model).keys()].at(-1) ?? [...model.flows.values()].at(-1)?.to;
   const isFinished = selected === undefined && model.run.reason === "done";
   const focus = (!isFinished && boxes.find(({ node }) => node.id === id)) || boxes[0];
   const offset = (at: number, length: number, room: number): number =>
@@ -125,6 +126,7 @@ function draw(
       states.set(actor, state === "waiting" || kind === "answer" ? "waiting" : "running");
     for (const trigger of model.triggers(step)) active.add(triggerKey(trigger));
   }
+  const halts = haltsByActor(model);
   const first = boxes.find(({ node }) => node.kind !== "port");
   const nodeShapes = (areGroups: boolean) =>
     boxes
@@ -132,7 +134,15 @@ function draw(
       .map((box) => {
         const { id } = box.node;
         const { hue, messages } = model.actor(id);
-        const marks = { state: states.get(id), isSelected: id === selected, isTabStop: box === first, isZoomedOut };
+        const halt = halts.get(id);
+        const state = halt?.state === "failed" ? halt.state : (states.get(id) ?? halt?.state);
+        const marks = {
+          state,
+          haltedStep: halt?.id,
+          isSelected: id === selected,
+          isTabStop: box === first,
+          isZoomedOut,
+        };
         return <NodeShape key={id} box={box} hue={hue} messages={messages.length} {...marks} />;
       });
   return (

@@ -1,4 +1,4 @@
-import { Bot, Box as BoxIcon, Code, Split, User } from "lucide-react";
+import { Bot, Box as BoxIcon, CirclePause, CircleX, Code, Split, User } from "lucide-react";
 import { memo } from "react";
 import { hueStyle } from "../parts/actor.js";
 import { pluralize } from "../parts/format.js";
@@ -12,6 +12,8 @@ interface NodeProps {
   box: Box;
   hue: number;
   state?: string;
+  /** The step in it that has failed or was cut short. A click opens that. */
+  haltedStep?: string;
   messages: number;
   isSelected: boolean;
   isTabStop: boolean;
@@ -23,6 +25,7 @@ export const NodeShape = memo(function NodeShape({
   box,
   hue,
   state,
+  haltedStep,
   messages,
   isSelected,
   isTabStop,
@@ -39,7 +42,8 @@ export const NodeShape = memo(function NodeShape({
         </text>
       </g>
     );
-  const toggle = (): void => go({ actor: isSelected ? undefined : node.id, message: undefined });
+  const toggle = (): void =>
+    go(haltedStep ? { step: haltedStep } : { actor: isSelected ? undefined : node.id, message: undefined });
   const isGroup = node.kind === "group";
   return (
     // biome-ignore lint/a11y/useSemanticElements: SVG has no button
@@ -54,17 +58,17 @@ export const NodeShape = memo(function NodeShape({
       onClick={toggle}
       onKeyDown={({ key }) => (key === "Enter" || key === " ") && toggle()}
     >
-      <title>{[node.id, node.note, pluralize(messages, "message")].filter(Boolean).join("\n")}</title>
+      <title>{[node.id, node.note, state, pluralize(messages, "message")].filter(Boolean).join("\n")}</title>
       {state && !isGroup && !isZoomedOut && <rect className="halo" width={width} height={height} rx={9} />}
       <rect className="frame" width={width} height={height} rx={9} />
-      {!isZoomedOut && <NodeContent node={node} />}
+      {!isZoomedOut && <NodeContent node={node} state={state} />}
     </g>
   );
 });
 
-function NodeContent({ node }: { node: Box["node"] }) {
+function NodeContent({ node, state }: { node: Box["node"]; state?: string }) {
   const isGroup = node.kind === "group";
-  const Icon = icons[node.kind];
+  const Icon = state === "failed" ? CircleX : state === "unfinished" ? CirclePause : icons[node.kind];
   return (
     <>
       {!isGroup && <rect className="tile" x={9} y={9} width={28} height={28} rx={7} />}

@@ -18,3 +18,16 @@ export function hasBareCode(text: string): boolean {
   }
   return false;
 }
+
+/** All the code of the fenced block that is open at this offset of a text, if one is. */
+export function fencedCode(text: string, offset: number): string | undefined {
+  const lines = text.split(/(?<=\n)/);
+  const fences = openFences(lines);
+  const at = text.slice(0, Math.max(offset - 1, 0)).split("\n").length - 1;
+  if (!fences[at]) return undefined;
+  const opener = fences.findLastIndex((fence, index) => index < at && !fence) + 1;
+  const closer = fences.findIndex((fence, index) => index > at && !fence);
+  const margin = new RegExp(`^[ \\t]{0,${lines[opener]?.search(/[`~]/)}}`);
+  const code = lines.slice(opener + 1, closer < 0 ? undefined : closer);
+  return code.map((line) => line.replace(margin, "")).join("");
+}

@@ -9,7 +9,8 @@ export const count = (value: number): string => whole.format(value);
 export const pluralize = (value: number, noun: string): string => `${count(value)} ${noun}${value === 1 ? "" : "s"}`;
 export const clock = (time: number): string => clockFormat.format(time);
 export const date = (time: number): string => dateFormat.format(time);
-export const tokens = (used: Charge): string => `${compact.format(used.inputTokens + used.outputTokens)} tokens`;
+export const tokens = (used: Charge | Charge[]): string =>
+  `${compact.format([used].flat().reduce((sum, each) => sum + each.inputTokens + each.outputTokens, 0))} tokens`;
 
 export function dollars(cost: number | null): string {
   if (cost === null) return "unknown";

@@ -1,49 +1,53 @@
-import { type ComponentProps, memo, useRef } from "react";
-import ReactMarkdown, { type Components } from "react-markdown";
+import { type ComponentProps, createContext, memo, use, useRef } from "react";
+import ReactMarkdown, { type Components, type ExtraProps } from "react-markdown";
 import rehypeHighlight from "rehype-highlight";
 import remarkGfm from "remark-gfm";
 import { openFences } from "../../../util/markdown/code-blocks.js";
+import { fencedCode } from "./code.js";
 import { CopyButton } from "./controls.js";
 import { ErrorBoundary } from "./error-boundary.js";
+import { keepText } from "./keep-text.js";
 
-interface MarkdownNode {
-  type: string;
-  lang?: string;
-  children?: MarkdownNode[];
+/** Says that more follows a text. `code` is the whole of the fenced block that it ends in, if it does. */
+interface Cut {
+  readonly code?: string;
 }
 
-/** Inline HTML comes out as text anyway. A block of it reads better as code. */
-const htmlAsCode = () => (root: MarkdownNode) => {
-  for (const node of root.children ?? []) if (node.type === "html") Object.assign(node, { type: "code", lang: "xml" });
-};
+/** For a text that is cut: where it ends. */
+const CutAt = createContext<(Cut & { offset: number }) | undefined>(undefined);
 
 // Made once, because making it compiles every grammar again.
 const highlight = rehypeHighlight();
-const remarkPlugins = [remarkGfm, htmlAsCode];
+const remarkPlugins = [remarkGfm, keepText];
 const rehypePlugins = [() => highlight];
 
-function CodeBlock({ children }: ComponentProps<"pre">) {
+function CodeBlock({ children, node }: ComponentProps<"pre"> & ExtraProps) {
   const ref = useRef<HTMLPreElement>(null);
+  const cut = use(CutAt);
+  const isCut = cut && (node?.position?.end.offset ?? Infinity) >= cut.offset;
+  const code = isCut ? cut.code : () => ref.current?.textContent ?? "";
   return (
     <div className="code">
       <pre ref={ref}>{children}</pre>
-      <CopyButton text={() => ref.current?.textContent ?? ""} what="the code" />
+      {code !== undefined && <CopyButton text={code} what="the code" />}
     </div>
   );
 }
 
 const components: Components = {
   pre: CodeBlock,
-  img: ({ alt, src }) => <code>{`![${alt ?? ""}](${src ?? ""})`}</code>,
+  li: ({ title, children }) => (
+    <li>
+      <span className="marker">{title}</span> <div>{children}</div>
+    </li>
+  ),
   a: ({ href = "", children }) =>
     /^https?:\/\//i.test(href) ? (
       <a href={href} title={href} target="_blank" rel="noreferrer">
         {children}
       </a>
     ) : (
-      <span>
-        {children} <span className="muted">({href})</span>
-      </span>
+      children
     ),
 };
 
@@ -66,14 +70,29 @@ function isSafeToParse(text: string): boolean {
   );
 }
 
-export const Markdown = memo(function Markdown({ text }: { text: string }) {
+/** A piece that is not parsed. If it is a block of code, that can still be copied. */
+function Unparsed({ text, cut }: { text: string; cut?: Cut }) {
+  const code = /^(```|~~~)/.test(text) && (cut ? cut.code : fencedCode(text, 1));
   const plain = <pre className="plain">{text}</pre>;
+  if (!code) return plain;
+  return (
+    <div className="code">
+      {plain}
+      <CopyButton text={code} what="the code" />
+    </div>
+  );
+}
+
+export const Markdown = memo(function Markdown({ text, cut }: { text: string; cut?: Cut }) {
+  const plain = <Unparsed text={text} cut={cut} />;
   if (!isSafeToParse(text)) return plain;
   return (
     <ErrorBoundary fallback={() => plain}>
-      <ReactMarkdown {...{ remarkPlugins, rehypePlugins, components }} urlTransform={asWritten}>
-        {text}
-      </ReactMarkdown>
+      <CutAt value={cut && { ...cut, offset: text.trimEnd().length }}>
+        <ReactMarkdown {...{ remarkPlugins, rehypePlugins, components }} urlTransform={asWritten}>
+          {text}
+        </ReactMarkdown>
+      </CutAt>
     </ErrorBoundary>
   );
 });

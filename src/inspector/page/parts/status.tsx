@@ -13,11 +13,12 @@ const stops: Record<NonNullable<RunSummary["reason"]>, Status> = {
   failed: ["bad", "Failed"],
 };
 
-export function runStatus({ state, reason, questions }: RunSummary): Status {
+export function runStatus({ state, reason, questions, isNewFork }: RunSummary): Status {
   if (state === "running") return questions > 0 ? ["attention", "Needs an answer"] : ["live", "Running"];
   if (state === "queued") return ["quiet", "Queued", "It waits for a worker."];
   if (state === "killed") return ["bad", "Killed", "Its process ended before the run could stop. It can be resumed."];
   if (state === "damaged") return ["bad", "Damaged"];
+  if (isNewFork) return ["quiet", "Forked", "It has not been started."];
   if (reason === "waiting" && questions === 0) return ["quiet", "Answered", "No question is open. It can be resumed."];
   return reason ? stops[reason] : ["quiet", "Stopped"];
 }

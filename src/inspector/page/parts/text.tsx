@@ -1,7 +1,8 @@
 // Every way in which a model's or a user's text is shown. None lays out more than the user has asked for.
-import { memo, type ReactNode, useState } from "react";
-import { hasBareCode } from "./code.js";
+import { memo, type ReactNode, use, useState } from "react";
+import { fencedCode, hasBareCode } from "./code.js";
 import { count, isRecord, parseJson } from "./format.js";
+import { Found, locate, Marked } from "./found.js";
 import { Markdown, splitBlocks } from "./markdown.js";
 import "./text.css";
 
@@ -16,7 +17,8 @@ interface TruncatedProps {
 }
 
 function Truncated({ text, first, fromEnd, children }: TruncatedProps) {
-  const [length, setLength] = useState(first);
+  const [asked, setLength] = useState(0);
+  const length = Math.max(first, asked);
   const left = text.length - length;
   if (left < 500) return children(text);
   return (
@@ -31,24 +33,34 @@ function Truncated({ text, first, fromEnd, children }: TruncatedProps) {
 }
 
 export const Plain = memo(function Plain({ text, fromEnd }: { text: string; fromEnd?: boolean }) {
+  const found = locate(text, use(Found))?.to ?? 0;
   return (
-    <Truncated text={text} first={INITIAL_LENGTH * 3} fromEnd={fromEnd}>
-      {(shown) => <pre className="plain">{shown}</pre>}
+    <Truncated text={text} first={Math.max(INITIAL_LENGTH * 3, found + 1000)} fromEnd={fromEnd}>
+      {(shown) => (
+        <pre className="plain">
+          <Marked text={shown} />
+        </pre>
+      )}
     </Truncated>
   );
 });
 
-function renderProse(text: string): ReactNode {
+/** `text` is the start of `whole`, or all of it. */
+function renderProse(text: string, whole: string): ReactNode {
   if (hasBareCode(text)) return <pre className="plain">{text}</pre>;
-  // biome-ignore lint/suspicious/noArrayIndexKey: text only grows at its end
-  return splitBlocks(text).map((piece, index) => <Markdown key={index} text={piece} />);
+  const pieces = splitBlocks(text);
+  const cut = text.length < whole.length ? { code: fencedCode(whole, text.length) } : undefined;
+  return pieces.map((piece, index) => (
+    // biome-ignore lint/suspicious/noArrayIndexKey: text only grows at its end
+    <Markdown key={index} text={piece} cut={index === pieces.length - 1 ? cut : undefined} />
+  ));
 }
 
 export const Prose = memo(function Prose({ text, first = INITIAL_LENGTH }: { text: string; first?: number }) {
   return (
     <div className="prose">
       <Truncated text={text} first={first}>
-        {renderProse}
+        {(shown) => renderProse(shown, text)}
       </Truncated>
     </div>
   );

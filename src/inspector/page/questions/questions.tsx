@@ -1,6 +1,7 @@
-import { ChevronLeft, ChevronRight, Lock, MessageCircleQuestion, ShieldQuestion } from "lucide-react";
-import { useRef, useState } from "react";
+import { Check, ChevronLeft, ChevronRight, MessageCircleQuestion, ShieldQuestion } from "lucide-react";
+import { useEffect, useEffectEvent, useRef, useState } from "react";
 import { escapeInvisible } from "../../../human/visible.js";
+import type { QuestionView } from "../../view.js";
 import { IconButton } from "../parts/controls.js";
 import { isRecord } from "../parts/format.js";
 import { useKeys } from "../parts/hooks.js";
@@ -32,65 +33,83 @@ function Arguments({ value }: { value: unknown }) {
   );
 }
 
-/** The open questions, one at a time, below whichever view is shown. */
+const FIELDS = "form :is(input, textarea, select)";
+
+/**
+ * The open questions, one at a time, below whichever view is shown. The one that is shown stays until its form is done
+ * with it, whatever happens to the others.
+ */
 export function Questions({ model: { questions, run } }: { model: RunModel }) {
   const ref = useRef<HTMLElement>(null);
-  const [selected, setSelected] = useState<string>();
-  useKeys({ a: () => ref.current?.querySelector<HTMLElement>("form :is(input, textarea, select, button)")?.focus() });
-  const index = Math.max(
-    0,
-    questions.findIndex(({ id }) => id === selected),
-  );
-  const question = questions[index];
-  if (!question) return null;
+  const [shown, setShown] = useState<QuestionView>();
+  /** The question that was last answered here. */
+  const [answered, setAnswered] = useState<QuestionView>();
+  const index = questions.findIndex(({ id }) => id === shown?.id);
+  const question = questions[index] ?? shown;
+  if (!question && questions[0]) setShown(questions[0]);
+  // So that it is shown as it was last seen, once it is closed.
+  else if (question !== shown) setShown(question);
 
-  const { role, action, approval, review, problem, locked } = question;
+  const focus = (preventScroll = false): void => {
+    const control = ref.current?.querySelector<HTMLElement>(FIELDS) ?? ref.current;
+    control?.focus({ preventScroll });
+  };
+  useKeys({ a: focus });
+  const focusNext = useEffectEvent(() => {
+    // Not if the reader has gone on to something else.
+    if (answered && document.activeElement === document.body) focus(true);
+  });
+  const id = question?.id;
+  useEffect(() => void (id && focusNext()), [id]);
+  const onDone = (wasAnswered: boolean): void => {
+    setAnswered(wasAnswered ? question : undefined);
+    setShown(undefined);
+  };
+
+  const saved = answered?.needsResume && run.state !== "running" && run.reason !== "done" && (
+    <p className="saved" role="status">
+      <Check size={14} /> Your answer to {answered.role} is saved. Resume the run to use it.
+    </p>
+  );
+  if (!question) return saved;
+
+  const { role, action, approval, review } = question;
   // The last paragraph of a review says what to type, and the page has buttons for that.
   const prompt = review ? question.prompt.slice(0, question.prompt.lastIndexOf("\n\n")) : question.prompt;
-  const move = (by: number): void => setSelected(questions.at((index + by) % questions.length)?.id);
+  const move = (by: number): void => setShown(questions.at((index + by) % questions.length));
+  // Nothing is known of the questions of a run that cannot be read.
+  const isClosed = index < 0 && run.state !== "damaged";
   return (
-    <section ref={ref} className="question" aria-label="Open question">
-      <header>
-        {approval ? <ShieldQuestion size={16} /> : <MessageCircleQuestion size={16} />}
-        <h2 role="alert">
-          {approval
-            ? `${role} asks to use ${approval.tool}`
-            : review
-              ? `${role} asks for a review`
-              : `Answer as ${role}`}
-        </h2>
-        {action && <span className="chip">{action}</span>}
-        <button type="button" className="link" onClick={() => go({ step: question.step })}>
-          Full context
-        </button>
-        {questions.length > 1 && (
-          <>
-            <IconButton icon={ChevronLeft} label="Previous question" onClick={() => move(-1)} />
-            {index + 1} of {questions.length}
-            <IconButton icon={ChevronRight} label="Next question" onClick={() => move(1)} />
-          </>
-        )}
-      </header>
-      <div key={question.id} className="content">
-        <div className={approval ? "asked" : "asked from-end"}>
-          <div>{approval ? <Arguments value={approval.arguments ?? {}} /> : <Plain text={prompt} fromEnd />}</div>
-        </div>
-        {problem && (
-          <p className="callout bad" role="alert">
-            {problem}
-          </p>
-        )}
-        {!locked && run.state !== "running" && (
-          <p className="muted">The run has stopped. Your answer is saved for it.</p>
-        )}
-        {locked ? (
-          <p className="locked">
-            <Lock size={13} /> {locked}
-          </p>
-        ) : (
-          <AnswerForm run={run.key} question={question} />
-        )}
-      </div>
-    </section>
+    <>
+      {saved}
+      <section ref={ref} className="question" aria-label={isClosed ? "Closed question" : "Open question"} tabIndex={-1}>
+        <header>
+          {approval ? <ShieldQuestion size={16} /> : <MessageCircleQuestion size={16} />}
+          <h2 role="alert">
+            {approval
+              ? `${role} asks to use ${approval.tool}`
+              : review
+                ? `${role} asks for a review`
+                : `Answer as ${role}`}
+          </h2>
+          {action && <span className="chip">{action}</span>}
+          <button type="button" className="link" onClick={() => go({ step: question.step })}>
+            Full context
+          </button>
+          {index >= 0 && questions.length > 1 && (
+            <span className="pager">
+              <IconButton icon={ChevronLeft} label="Previous question" onClick={() => move(-1)} />
+              {index + 1} of {questions.length}
+              <IconButton icon={ChevronRight} label="Next question" onClick={() => move(1)} />
+            </span>
+          )}
+        </header>
+        <AnswerForm key={id} run={run.key} question={question} isClosed={isClosed} onDone={onDone}>
+          <div className={approval ? "asked" : "asked from-end"}>
+            <div>{approval ? <Arguments value={approval.arguments ?? {}} /> : <Plain text={prompt} fromEnd />}</div>
+          </div>
+        </AnswerForm>
+      </section>
+    </>
   );
 }

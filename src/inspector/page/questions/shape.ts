@@ -10,7 +10,7 @@ export interface Shape {
   readonly kind: "object" | "list" | "choice" | "text" | "number" | "json";
   readonly schema: Schema;
   readonly isNullable: boolean;
-  /** It may be left empty. */
+  /** It may be left out or null. One that would then get a default may not, since the form would not show that. */
   readonly isOptional: boolean;
   readonly choices: readonly unknown[];
 }
@@ -30,7 +30,7 @@ export function toShape(given: Schema, isOptional = false): Shape {
     kind: choices.length > 0 ? "choice" : shapeKind(schema),
     schema,
     isNullable,
-    isOptional: isOptional || isNullable,
+    isOptional: (isOptional && schema.default === undefined) || isNullable,
     choices,
   };
 }
@@ -76,4 +76,21 @@ export function toAnswer(shape: Shape, draft: Draft): unknown {
   if (shape.kind === "list") return ((draft ?? []) as Draft[]).map((item) => toAnswer(itemShape(shape), item));
   if (shape.kind === "number") return Number(draft);
   return shape.kind === "text" ? (draft ?? "") : parseJson(String(draft));
+}
+
+/** The form for the arguments of a tool call. Without a schema of fields, it is one box of JSON. */
+export function argumentsShape(parameters: Schema = {}): Shape {
+  const shape = toShape(parameters);
+  return shape.kind === "object" ? shape : toShape({});
+}
+
+/** The arguments with the fields that the person has changed. A form does not hold every value exactly, so the rest are kept. */
+export function editedArguments(shape: Shape, given: unknown, draft: Draft): unknown {
+  const answer = toAnswer(shape, draft);
+  if (shape.kind !== "object") return answer;
+  const [before, after] = [toDraft(shape, given), draft] as Record<string, Draft>[];
+  const changed = Object.entries(answer as object).filter(
+    ([name]) => JSON.stringify(before?.[name]) !== JSON.stringify(after?.[name]),
+  );
+  return { ...(given as object), ...Object.fromEntries(changed) };
 }

@@ -1,4 +1,5 @@
 import type { Diagram, DiagramNode } from "../../../diagram/diagram.js";
+import type { Charge } from "../../../run/budget/ledger.js";
 import type { MessageView, QuestionView, RunSummary, StepView, Update } from "../../view.js";
 
 export interface Stream {
@@ -43,6 +44,8 @@ const isOpen = ({ state }: StepView): boolean => state === "running" || state ==
 export class RunModel {
   run: RunSummary;
   clock: Update["clock"];
+  origin: Update["origin"];
+  outage: Update["outage"];
   diagram: Diagram = { nodes: [], edges: [] };
   nodes = new Map<string, DiagramNode>();
   questions: readonly QuestionView[] = [];
@@ -51,6 +54,8 @@ export class RunModel {
   readonly messageIndexes = new Map<string, number>();
   readonly steps = new Map<string, StepView>();
   readonly open = new Map<string, StepView>();
+  /** The actions and nodes that have failed or are unfinished. */
+  readonly halted = new Map<string, StepView>();
   readonly streams = new Map<string, Stream>();
   /** The most recent comes last. */
   readonly flows = new Map<string, MessageFlow>();
@@ -67,6 +72,7 @@ export class RunModel {
 
   apply(update: Update): void {
     ({ run: this.run, clock: this.clock, questions: this.questions, notes: this.notes } = update);
+    ({ origin: this.origin, outage: this.outage } = update);
     if (update.diagram) this.setDiagram(update.diagram);
     for (const message of update.messages ?? []) this.putMessage(message);
     for (const step of update.steps ?? []) this.putStep(step, update.reset ? 0 : Date.now());
@@ -92,6 +98,12 @@ export class RunModel {
     return (this.children.get(id) ?? []).flatMap((child) => this.steps.get(child) ?? []);
   }
 
+  /** What a step has paid for, with all the steps inside it and the tries that broke off. */
+  chargesWithin({ id, usage, failedTries = [] }: StepView): Charge[] {
+    const inside = this.childSteps(id).flatMap((child) => this.chargesWithin(child));
+    return failedTries.map((each) => each.usage).concat(usage ?? [], inside);
+  }
+
   hasChildren(id: string): boolean {
     return this.children.has(id);
   }
@@ -109,9 +121,11 @@ export class RunModel {
     return messages.map(({ actor, cause }) => ({ from: actor, to, cause }));
   }
 
-  /** Whether `actor` is `selected`, or is in that group. */
+  /** Whether `actor` is `selected`, or is in that group, or is a node of that role's graph. */
   isWithin(actor: string | undefined, selected: string): boolean {
-    return actor !== undefined && (actor === selected || this.isWithin(this.nodes.get(actor)?.parent, selected));
+    if (actor === undefined) return false;
+    const node = this.nodes.get(actor);
+    return actor === selected || (node ? this.isWithin(node.parent, selected) : actor.startsWith(`${selected}.`));
   }
 
   private setDiagram(diagram: Diagram): void {
@@ -142,6 +156,8 @@ export class RunModel {
     this.steps.set(step.id, step);
     this.actor(step.actor).steps.set(step.id, step);
     this.actor(step.actor).revision = ++this.revision;
+    if (isTurn(step) && (step.state === "failed" || step.state === "unfinished")) this.halted.set(step.id, step);
+    else this.halted.delete(step.id);
     if (isOpen(step)) this.open.set(step.id, step);
     else {
       this.open.delete(step.id);

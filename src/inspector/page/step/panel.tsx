@@ -1,9 +1,12 @@
 import { ChevronRight, X } from "lucide-react";
+import { use } from "react";
 import { escapeInvisible } from "../../../human/visible.js";
-import type { StepDetail, StepView } from "../../view.js";
+import type { Charge } from "../../../run/budget/ledger.js";
+import type { SearchHit, StepDetail, StepView } from "../../view.js";
 import { ActorName, Avatar } from "../parts/actor.js";
 import { Command, IconButton } from "../parts/controls.js";
 import { clock, count, dollars, duration } from "../parts/format.js";
+import { Found, Marked } from "../parts/found.js";
 import { Badge, kinds, stepStatus } from "../parts/status.js";
 import { StreamingText } from "../parts/text.js";
 import { runPath, useApi } from "../state/api.js";
@@ -51,12 +54,26 @@ function Details({ model, step }: { model: RunModel; step: StepView }) {
   const lastCall = inside.findLast(({ kind }) => kind === "call" || kind === "answer");
   const last = useDetail(model, lastCall)?.value;
   const detail = reply?.value;
+  const found = use(Found);
+  // A hit is marked only in the part of the step that it was found in.
+  const hitIn = (...parts: SearchHit["where"][]) =>
+    found?.step === step.id && parts.includes(found.where) ? found : undefined;
   return (
     <>
-      <StepFigures step={step} inside={inside} />
+      <StepFigures step={step} charges={model.chargesWithin(step)} />
       {reply?.error && <p className="callout bad">{reply.error}</p>}
-      {detail?.error && <p className="callout bad">{detail.error}</p>}
-      {detail && detail.notes.length > 0 && <p className="callout">{detail.notes.join("\n")}</p>}
+      <Found value={hitIn("error")}>
+        {detail?.error && (
+          <p className="callout bad">
+            <Marked text={detail.error} />
+          </p>
+        )}
+        {detail && detail.notes.length > 0 && (
+          <p className="callout">
+            <Marked text={detail.notes.join("\n")} />
+          </p>
+        )}
+      </Found>
       {detail && detail.wokenBy.length > 0 && (
         <Section title="Woken by">
           <Recent items={detail.wokenBy} noun="messages">
@@ -79,15 +96,19 @@ function Details({ model, step }: { model: RunModel; step: StepView }) {
       {inside.length > 0 && (
         <Section title="Steps inside">
           <Recent items={inside} noun="steps">
-            {(inner) => <StepRow step={inner} />}
+            {(inner) => <StepRow model={model} step={inner} />}
           </Recent>
         </Section>
       )}
       {last?.prompt && !detail?.prompt && (
-        <Request detail={last} title={inside.length > 1 ? "Last prompt" : "Prompt"} />
+        <Found value={undefined}>
+          <Retries detail={last} />
+          <Request detail={last} title={inside.length > 1 ? "Last prompt" : "Prompt"} />
+        </Found>
       )}
-      {detail && <Request detail={detail} title="Prompt" />}
-      {detail && <StepOutput model={model} detail={detail} />}
+      <Found value={hitIn("error")}>{detail && <Retries detail={detail} />}</Found>
+      <Found value={hitIn("prompt", "tool")}>{detail && <Request detail={detail} title="Prompt" />}</Found>
+      <Found value={hitIn("reply", "tool", "result")}>{detail && <StepOutput model={model} detail={detail} />}</Found>
       {detail?.fork && (
         <Section title="Fork from here">
           <Command text={detail.fork} />
@@ -97,8 +118,7 @@ function Details({ model, step }: { model: RunModel; step: StepView }) {
   );
 }
 
-function StepFigures({ step, inside }: { step: StepView; inside: readonly StepView[] }) {
-  const charges = [step, ...inside].flatMap(({ usage }) => usage ?? []);
+function StepFigures({ step, charges }: { step: StepView; charges: readonly Charge[] }) {
   const sum = (of: "inputTokens" | "outputTokens" | "cachedInputTokens" | "cacheWriteTokens" | "cost"): number =>
     charges.reduce((total, charge) => total + (charge[of] ?? 0), 0);
   const about = charges.some(({ estimated }) => estimated) ? "≈ " : "";
@@ -130,21 +150,25 @@ function StepFigures({ step, inside }: { step: StepView; inside: readonly StepVi
   );
 }
 
-function Request({ detail: { prompt, tools, input, retries }, title }: { detail: StepDetail; title: string }) {
+function Retries({ detail: { retries } }: { detail: StepDetail }) {
+  if (retries.length === 0) return null;
+  return (
+    <Section title="Retries">
+      <Recent items={retries} noun="retries" textOf={({ reason }) => reason}>
+        {({ time, reason, wait }) => (
+          <p className="callout">
+            <span className="muted">{`${clock(time)} · tried again after ${duration(wait)}\n`}</span>
+            <Marked text={reason} />
+          </p>
+        )}
+      </Recent>
+    </Section>
+  );
+}
+
+function Request({ detail: { prompt, tools, input }, title }: { detail: StepDetail; title: string }) {
   return (
     <>
-      {retries.length > 0 && (
-        <Section title="Retries">
-          <Recent items={retries} noun="retries">
-            {({ time, reason, wait }) => (
-              <p className="callout">
-                <span className="muted">{`${clock(time)} · tried again after ${duration(wait)}\n`}</span>
-                {reason}
-              </p>
-            )}
-          </Recent>
-        </Section>
-      )}
       {prompt && (
         <Section title={title} copy={JSON.stringify(prompt, null, 2)}>
           <Prompt messages={prompt} />
@@ -172,7 +196,7 @@ function StepOutput({ model, detail: { id, kind, output, toolCalls = [] } }: { m
       )}
       {toolCalls.length > 0 && (
         <Section title="Tool calls">
-          <Recent items={toolCalls} noun="calls">
+          <Recent items={toolCalls} noun="calls" textOf={(call) => call.arguments}>
             {(call) => (
               <Block label={<ToolLabel name={call.name} step={call.step} />} text={escapeInvisible(call.arguments)} />
             )}

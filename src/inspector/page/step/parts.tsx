@@ -1,13 +1,14 @@
 import { Braces } from "lucide-react";
-import { type ReactNode, useState } from "react";
+import { type ReactNode, use, useState } from "react";
 import { escapeInvisible } from "../../../human/visible.js";
 import type { ChatMessage } from "../../../llm/provider.js";
 import type { StepView } from "../../view.js";
 import { CopyButton } from "../parts/controls.js";
 import { count, duration, tokens } from "../parts/format.js";
+import { Found, locate } from "../parts/found.js";
 import { Badge, kinds, stepStatus } from "../parts/status.js";
 import { Plain } from "../parts/text.js";
-import { stepDuration } from "../state/model.js";
+import { type RunModel, stepDuration } from "../state/model.js";
 import { go } from "../state/route.js";
 
 export function Section({ title, copy, children }: { title: string; copy?: string; children: ReactNode }) {
@@ -34,20 +35,27 @@ export function Block({ label, text }: { label?: ReactNode; text: string }) {
   );
 }
 
-/** Shows the last few of a list that may be thousands long. */
+/** Shows the last few of a list that may be thousands long, and the item whose `textOf` has the search hit. */
 export function Recent<T>({
   items,
   noun,
+  textOf,
   children,
 }: {
   items: readonly T[];
   noun: string;
+  textOf?(item: T): string;
   children(item: T): ReactNode;
 }) {
   const [length, setLength] = useState(12);
   const hidden = Math.max(0, items.length - length);
+  const hit = use(Found);
+  const matches = hit && textOf ? items.map((item) => locate(textOf(item), hit)) : [];
+  const exact = matches.findIndex((match) => match?.isExact);
+  const found = exact < 0 ? matches.findLastIndex(Boolean) : exact;
   return (
     <>
+      {found >= 0 && found < hidden && <div>{children(items[found] as T)}</div>}
       {hidden > 0 && (
         <button type="button" className="more" onClick={() => setLength(length + 100)}>
           Show earlier {noun} <span className="muted">{count(hidden)} left</span>
@@ -61,9 +69,15 @@ export function Recent<T>({
   );
 }
 
+const callText = (call: NonNullable<ChatMessage["toolCalls"]>[number]): string => `${call.arguments}\n${call.result}`;
+
 export function Prompt({ messages }: { messages: readonly ChatMessage[] }) {
   return (
-    <Recent items={messages} noun="parts">
+    <Recent
+      items={messages}
+      noun="parts"
+      textOf={({ content, toolCalls = [] }) => [content, ...toolCalls.map(callText)].join("\n")}
+    >
       {({ role, content, images = [], files = [], toolCalls = [] }) => (
         <>
           <Block
@@ -74,7 +88,7 @@ export function Prompt({ messages }: { messages: readonly ChatMessage[] }) {
               ...files.map(({ name, data }) => `[PDF ${name} ${data}]`),
             ].join("\n")}
           />
-          <Recent items={toolCalls} noun="calls">
+          <Recent items={toolCalls} noun="calls" textOf={callText}>
             {(call) => (
               <>
                 <Block label={<ToolLabel name={call.name} />} text={escapeInvisible(call.arguments)} />
@@ -101,7 +115,8 @@ export function ToolLabel({ name, step }: { name: string; step?: string }) {
   );
 }
 
-export function StepRow({ step }: { step: StepView }) {
+export function StepRow({ model, step }: { model: RunModel; step: StepView }) {
+  const charges = model.chargesWithin(step);
   const [Icon, kind] = kinds[step.kind];
   const retries = step.waits?.filter(({ on }) => on === "retry").length ?? 0;
   return (
@@ -110,7 +125,7 @@ export function StepRow({ step }: { step: StepView }) {
       {retries > 0 && <Badge status={["attention", retries === 1 ? "1 retry" : `${retries} retries`]} />}
       {step.state !== "done" && <Badge status={stepStatus[step.state]} />}
       <span className="muted">
-        {[step.usage && tokens(step.usage), step.end && duration(stepDuration(step))].filter(Boolean).join(" · ")}
+        {[charges.length > 0 && tokens(charges), step.end && duration(stepDuration(step))].filter(Boolean).join(" · ")}
       </span>
     </button>
   );
