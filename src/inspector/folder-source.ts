@@ -1,7 +1,7 @@
-import { summarizeFolder } from "../store/folder-summary.js";
 import { defaultStore } from "../store/select-store.js";
 import type { DeleteOptions } from "../store/store.js";
 import { shortHash } from "../util/ids.js";
+import { FolderHeads } from "./folder-heads.js";
 import { findMoved, findRuns } from "./folders.js";
 import type { LiveRun } from "./live.js";
 import { SavedRunAccess } from "./saved-run-access.js";
@@ -14,6 +14,7 @@ export class FolderSource implements RunSource {
   readonly #folders: readonly string[];
   readonly #live: LiveRun | undefined;
   readonly #summaries = new Summaries(defaultStore);
+  readonly #heads = new FolderHeads();
   /** Where each run of the last list was, by its id. */
   #listed = new Map<string, string>();
   /** Runs that were moved out of `folders` while they were listed. */
@@ -48,7 +49,7 @@ export class FolderSource implements RunSource {
 
   async #list(): Promise<RunSummary[]> {
     const locations = findRuns([...this.#folders, ...this.#moved]);
-    const runs = await this.#summaries.ofAll(locations.map((name) => summarizeFolder(name) ?? { name }));
+    const runs = await this.#summaries.ofAll(await this.#heads.read(locations));
     const found = new Set(runs.map(({ key }) => key));
     for (const [id, location] of this.#listed) {
       for (const aside of found.has(id) ? [] : findMoved(location, id)) {

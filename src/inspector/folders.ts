@@ -9,7 +9,7 @@ const maxDepth = 3;
 /** The runs in and below these folders. */
 export function findRuns(folders: readonly string[]): string[] {
   // Symbolic links are resolved, since a link may soon lead to a newer run.
-  const runs = folders.flatMap((folder) => find(resolveLatestLink(folder), 0)).map(resolveLatestLink);
+  const runs = folders.flatMap((folder) => find(resolveLatestLink(folder)));
   return [...new Map(runs.map((run) => [resolve(run), run])).values()];
 }
 
@@ -25,19 +25,23 @@ export function findMoved(folder: string, id: string): string[] {
   }
 }
 
-function find(path: string, depth: number): string[] {
+function find(path: string): string[] {
   const stat = statSync(path, { throwIfNoEntry: false });
   if (!stat) return [];
-  if (!stat.isDirectory()) return [/(^|[\\/])(team\.json|journal\.jsonl)$/.test(path) ? dirname(path) : path];
-  const own = existsSync(join(path, snapshotName)) ? [path] : [];
-  if (depth === maxDepth) return own;
+  if (stat.isDirectory()) return findBelow(path, 0);
+  return [resolveLatestLink(/(^|[\\/])(team\.json|journal\.jsonl)$/.test(path) ? dirname(path) : path)];
+}
+
+function findBelow(folder: string, depth: number): string[] {
   try {
-    const folders = readdirSync(path, { withFileTypes: true }).filter(
-      (item) => item.isDirectory() && !/^(\.|node_modules$)/.test(item.name),
+    const items = readdirSync(folder, { withFileTypes: true });
+    const own = items.some(({ name }) => name === snapshotName) ? [folder] : [];
+    const inside = items.filter(
+      (item) => depth < maxDepth && item.isDirectory() && !/^(\.|node_modules$)/.test(item.name),
     );
-    return [...own, ...folders.flatMap(({ name }) => find(join(path, name), depth + 1))];
+    return [...own, ...inside.flatMap(({ name }) => findBelow(join(folder, name), depth + 1))];
   } catch {
-    // It is listed as a run that cannot be read.
-    return [path];
+    // Unless it has just been removed, it is listed as a run that cannot be read.
+    return existsSync(folder) ? [folder] : [];
   }
 }

@@ -36,6 +36,7 @@ const lastEntrySchema = z.object({ n: z.int(), kind: z.string(), value: z.unknow
 export class Summaries {
   readonly #store: Store;
   readonly #cached = new Map<string, CachedRun>();
+  readonly #stopped = new WeakMap<ListedRun, RunSummary | undefined>();
 
   constructor(store: Store) {
     this.#store = store;
@@ -46,7 +47,7 @@ export class Summaries {
     const names = new Set(listed.map(({ name }) => name));
     for (const gone of this.#cached.keys()) if (!names.has(gone)) this.#cached.delete(gone);
     const runs: RunSummary[] = [];
-    for (const run of listed) runs.push(("updated" in run && ofStoppedRun(run)) || (await this.at(run.name)));
+    for (const run of listed) runs.push(("updated" in run && this.#ofStopped(run)) || (await this.at(run.name)));
     return runs;
   }
 
@@ -55,6 +56,11 @@ export class Summaries {
       this.#cached.delete(location);
       return damagedSummary(location, error);
     });
+  }
+
+  #ofStopped(run: ListedRun): RunSummary | undefined {
+    if (!this.#stopped.has(run)) this.#stopped.set(run, ofStoppedRun(run));
+    return this.#stopped.get(run);
   }
 
   async #update(location: string): Promise<RunSummary> {

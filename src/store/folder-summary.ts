@@ -10,10 +10,10 @@ import type { ListedRun } from "./store.js";
 const chunkBytes = 256 * 1024;
 
 /** The run in a folder, from the start of its snapshot and the end of its journal. Undefined if it must be read whole. */
-export function summarizeFolder(folder: string): ListedRun | undefined {
+export function summarizeFolder(folder: string, { evenIfSmall = false } = {}): ListedRun | undefined {
   const [snapshot, journal] = [join(folder, snapshotName), join(folder, journalName)];
   try {
-    if (statSync(snapshot).size + statSync(journal).size <= chunkBytes) return undefined;
+    if (!evenIfSmall && statSync(snapshot).size + statSync(journal).size <= chunkBytes) return undefined;
     const [start] = readChunks(snapshot, 0, chunkBytes);
     const summary = summarizeSnapshot(start?.bytes.toString() ?? "");
     return { name: folder, updated: lastWritten(folder), summary, lastRecord: readLastRecord(journal) };
