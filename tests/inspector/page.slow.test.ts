@@ -5,6 +5,7 @@ import { scriptedModel, toolCall } from "troupe/testing";
 import { describe, expect, test, vi } from "vitest";
 import { hasBrowser, openPage, textOf } from "../support/browser.js";
 import { checkout, troupe } from "../support/cli.js";
+import { inspect, messageFrom, panelOf, questionOf, stateOf } from "../support/inspector-page.js";
 import { delta, event, sendJson, startServer, startStream } from "../support/server.js";
 import { action, role, write } from "../support/teams.js";
 
@@ -20,8 +21,6 @@ async function serve(...args) {
   );
   return { url, child: command.child };
 }
-
-const inspect = () => serve("inspect", "storage", "--port", "0");
 
 /** Runs a team of the given roles under `--inspect`, with a stand-in model, and opens its page. */
 async function watch(roles, handle = () => "Fine.") {
@@ -40,11 +39,6 @@ async function watch(roles, handle = () => "Fine.") {
 
 const writer = `role("Ann", { name: "Draft", instruction: "Write a draft." })`;
 const critic = `role("Bob", { name: "Review", instruction: "Find the flaw." }, { watch: ["Draft"] })`;
-
-const messageFrom = (page, name) => page.getByRole("article", { name: `Message from ${name}` });
-const stateOf = (page) => textOf(page.locator("main > header").getByRole("status"));
-const panelOf = (page) => page.getByRole("complementary", { name: "Step" });
-const questionOf = (page) => page.getByRole("region", { name: "Open question" });
 
 function callTool(response, name, args) {
   const tool_calls = [{ index: 0, id: "call", type: "function", function: { name, arguments: JSON.stringify(args) } }];
@@ -191,6 +185,7 @@ describe.skipIf(!hasBrowser)("the inspector's page", () => {
     await stateOf(page).toBe("Needs an answer");
     await page.keyboard.press("a");
     await page.keyboard.type("Yes, at 1 o'clock? Just ask Jack");
+    await questionOf(page).getByRole("button", { name: "Send" }).click({ trial: true });
     await page.keyboard.press("Control+Enter");
     await textOf(messageFrom(page, "Cat")).toContain("Yes, at 1 o'clock? Just ask Jack");
     await stateOf(page).toBe("Done");
@@ -242,6 +237,7 @@ describe.skipIf(!hasBrowser)("the inspector's page", () => {
     await setHidden(false);
 
     await page.route("**/answer*", () => {});
+    await questionOf(page).getByLabel("Answer").fill("Go");
     await page.clock.install();
     await questionOf(page).getByRole("button", { name: "Send" }).click();
     await page.clock.fastForward(15_000);
@@ -468,7 +464,7 @@ describe.skipIf(!hasBrowser)("the inspector's page", () => {
 
   test("starts empty, finds a new run, answers it once stopped, follows the theme and explains a wrong token", async () => {
     mkdirSync("storage");
-    const { url } = await inspect();
+    const { url } = await serve("inspect", "storage", "--port", "0");
     const page = await openPage(url, { colorScheme: "dark", viewport: { width: 800, height: 700 } });
     await textOf(page.getByRole("heading")).toBe("No runs yet");
     const person = new Role({

@@ -128,7 +128,7 @@ function Table({ title, rows, total, label, style }: TableProps) {
           {rows.slice(0, length).map(([{ name, usage }, depth], index) => (
             // biome-ignore lint/suspicious/noArrayIndexKey: one name may be inside several rows
             <tr key={index} className={depth > 0 ? "nested" : undefined}>
-              <th scope="row" style={{ paddingLeft: 14 + depth * 18 }}>
+              <th scope="row" style={depth > 0 ? { paddingLeft: 14 + depth * 18 } : undefined}>
                 {label(name)}
               </th>
               <td>

@@ -34,7 +34,7 @@ function isAccidental(node: MarkdownNode, source: string, before: string, after:
       return !/^\*+[\p{L}\p{N}"'“‘[`(]/u.test(source) || inWord.test(before + after) || /[/.]/.test(before);
     case "strong":
       // Chinese and Japanese have no spaces around it.
-      return !/^\*\*[^/.]/.test(source) || before === "/" || /^[A-Za-z\d)]\*\*[\d(-]/.test(before + source);
+      return !/^\*\*[^/.]/.test(source) || /[A-Za-z\d)/]/.test(before);
     case "delete":
       return !source.startsWith("~~") || inWord.test(before + after);
     case "inlineCode":

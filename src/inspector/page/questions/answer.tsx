@@ -87,12 +87,15 @@ export function AnswerForm({ run, question, isClosed, onDone, children }: Props)
   return (
     <form ref={form} onKeyDown={onKeyDown} onSubmit={(event) => event.preventDefault()}>
       <div className="content">
+        {isEditing && (
+          <>
+            <Root name="Arguments" shape={editShape} draft={draft.edits} onChange={(edits) => enter({ edits })} />
+            <p className="muted">As the model gave them:</p>
+          </>
+        )}
         {children}
         {shape && hasFields && (
           <Root name="Answer" shape={shape} draft={draft.answer} onChange={(answer) => enter({ answer })} />
-        )}
-        {isEditing && (
-          <Root name="Arguments" shape={editShape} draft={draft.edits} onChange={(edits) => enter({ edits })} />
         )}
       </div>
       <footer>

@@ -21,7 +21,7 @@ function store(key: string, value: Entered): void {
 
 /** A draft outlives a refresh, and a refused answer comes back in the question that says what was wrong with it. */
 export function useDraft(run: string, { id, role, action, schema, approval, problem }: QuestionView) {
-  const [own, sent] = [JSON.stringify([run, id]), JSON.stringify([run, role, action, schema, approval?.tool])];
+  const [own, sent] = [JSON.stringify([run, id]), JSON.stringify([run, role, action, schema, approval])];
   const [entered, setEntered] = useState(() => {
     const kept = sessionStorage.getItem(own) ?? (problem && sessionStorage.getItem(sent));
     return kept ? (parseJson(kept) as Entered) : undefined;
