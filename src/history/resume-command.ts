@@ -1,5 +1,6 @@
 import type { Caps, Usage } from "../run/budget/ledger.js";
 import type { Entry, RunStatus, StartValue } from "../run/entries.js";
+import { hasConcealed } from "../util/secrets.js";
 import { restoreUserFolders } from "../util/user-folders.js";
 import type { SavedSnapshot } from "./saved.js";
 
@@ -52,7 +53,9 @@ export class ResumeCommand {
 
   /** The command that last started it, without its input, location and limits. A script's run has a placeholder. */
   get words(): string[] {
-    return this.#words?.map(restoreUserFolders) ?? ["run", "FILE"];
+    // A variable that turned out to be a key was redacted as it was saved.
+    const readable = (word: string): string => (hasConcealed(word) ? word.replace(/=.*/s, "=...") : word);
+    return this.#words?.map(readable).map(restoreUserFolders) ?? ["run", "FILE"];
   }
 
   /** Call it for each entry, in order. */

@@ -11,6 +11,7 @@ import { hasBrowser, openPage, textOf } from "../support/browser.js";
 import { troupe } from "../support/cli.js";
 import { deferred } from "../support/graphs.js";
 import { buttonOf, inspect, isInView, messageFrom, openRuns, panelOf, stateOf } from "../support/inspector-page.js";
+import { startServer } from "../support/server.js";
 import { action, role, write } from "../support/teams.js";
 import { hasValkey, useValkey } from "../support/valkey.js";
 
@@ -142,10 +143,24 @@ describe.skipIf(!hasBrowser)("the inspector's page", () => {
        export default new Team().hire(["Ann", "Bob"].map((name) => new Role({ name, actions: [Echo], watch: ["UserRequirement", Echo] })));`,
     );
     const nodes = [{ id: "Ask", type: "human", config: { description: `Well, \${WHO}?` } }];
-    write("ask.yaml", JSON.stringify({ graph: { id: "ask", start: ["Ask"], nodes, edges: [] } }));
+    const key = "sk-made-up-1234567890abcdef";
+    const { url } = await startServer(() => "Fine");
+    nodes.push({ id: "Use", type: "agent", config: { name: "stand-in", base_url: url, api_key: `\${MINE}` } });
+    const edges = [{ from: "Ask", to: "Use" }];
+    write("ask.yaml", JSON.stringify({ graph: { id: "ask", start: ["Ask"], nodes, edges } }));
     await Promise.all([
       troupe(["run", "team.mjs", "Rounds", "--n-round", "2", "--investment", "5"]),
-      troupe(["run", "ask.yaml", "Variables", "--var", "WHO=Ann", "--var", "DB_PASSWORD=hunter2"]),
+      troupe([
+        "run",
+        "ask.yaml",
+        "Variables",
+        "--var",
+        "WHO=Ann",
+        "--var",
+        "DB_PASSWORD=hunter2",
+        "--var",
+        `MINE=${key}`,
+      ]),
     ]);
     const ask = (ctx) => ctx.ask("One").then(() => ctx.ask("Two"));
     const { config } = scriptedModel(() => "Fine");
@@ -159,7 +174,7 @@ describe.skipIf(!hasBrowser)("the inspector's page", () => {
     const page = await openRuns();
     for (const [idea, command] of [
       ["Rounds", /troupe run team.mjs --recover-path \S+ --n-round 2 --investment 5$/],
-      ["Variables", /troupe run ask.yaml --var WHO=Ann --var DB_PASSWORD=\.\.\. --recover-path \S+$/],
+      ["Variables", /troupe run ask.yaml --var WHO=Ann --var DB_PASSWORD=\.\.\. --var MINE=\.\.\. --recover-path \S+$/],
       ["Calls", /troupe run FILE --recover-path storage.c --max-calls 2$/],
     ]) {
       await openRun(page, idea);
