@@ -4,6 +4,7 @@ import { fieldsToText } from "../graph/keys.js";
 import { RunProgress, shortenIdea } from "../history/run-progress.js";
 import { parseEntries, readSnapshot, type SavedSnapshot } from "../history/saved.js";
 import { Ledger } from "../run/budget/ledger.js";
+import type { RunStatus } from "../run/entries.js";
 import { savedRunSchema } from "../run/snapshot.js";
 import { numberOfRecord, RepeatReader } from "../store/repeats.js";
 import type { ListedRun, RunReader, Store } from "../store/store.js";
@@ -35,6 +36,7 @@ const lastEntrySchema = z.object({ n: z.int(), kind: z.string(), value: z.unknow
 export class Summaries {
   readonly #store: Store;
   readonly #cached = new Map<string, CachedRun>();
+  readonly #stopped = new WeakMap<ListedRun, RunSummary | undefined>();
 
   constructor(store: Store) {
     this.#store = store;
@@ -45,7 +47,7 @@ export class Summaries {
     const names = new Set(listed.map(({ name }) => name));
     for (const gone of this.#cached.keys()) if (!names.has(gone)) this.#cached.delete(gone);
     const runs: RunSummary[] = [];
-    for (const run of listed) runs.push(("updated" in run && ofStoppedRun(run)) || (await this.at(run.name)));
+    for (const run of listed) runs.push(("updated" in run && this.#ofStopped(run)) || (await this.at(run.name)));
     return runs;
   }
 
@@ -54,6 +56,11 @@ export class Summaries {
       this.#cached.delete(location);
       return damagedSummary(location, error);
     });
+  }
+
+  #ofStopped(run: ListedRun): RunSummary | undefined {
+    if (!this.#stopped.has(run)) this.#stopped.set(run, ofStoppedRun(run));
+    return this.#stopped.get(run);
   }
 
   async #update(location: string): Promise<RunSummary> {
@@ -109,12 +116,17 @@ function ofStoppedRun({ name: location, updated, summary = "", lastRecord }: Lis
     idea: shortenIdea(input ? fieldsToText(input) : idea),
     state: "stopped",
     reason: run.status,
+    isNewFork: hasWorkLeft(run.status) && last.kind === "fork" ? true : undefined,
     error: typeof message === "string" ? message : undefined,
     usage: Object.assign(new Ledger(), { spent: run.spent }).usage,
     started: Date.parse(run.started),
     updated,
     questions,
   };
+}
+
+function hasWorkLeft(status: RunStatus): boolean {
+  return status === "aborted" || status === "limit";
 }
 
 function toSummary(progress: RunProgress, location: string, isOwned: boolean): RunSummary {
@@ -126,6 +138,7 @@ function toSummary(progress: RunProgress, location: string, isOwned: boolean): R
     idea,
     state: status !== "running" ? "stopped" : isOwned ? "running" : "killed",
     reason: status === "running" || status === "new" ? undefined : status,
+    isNewFork: hasWorkLeft(status) && progress.isNewFork ? true : undefined,
     error,
     usage,
     started: Date.parse(identity.started),
