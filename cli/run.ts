@@ -5,7 +5,7 @@ import { holdsSecret, isSecretName } from "../src/config/mcp-secrets.js";
 import { doubleSteps, suggestedRounds } from "../src/history/resume-command.js";
 import type { RunResult, Store, Usage } from "../src/index.js";
 import { TroupeError, toStopReason } from "../src/util/errors.js";
-import { publicUrl } from "../src/util/secrets.js";
+import { publicUrl, type Secrets } from "../src/util/secrets.js";
 import { hideUserFolders } from "../src/util/user-folders.js";
 import { checkOptions, listOf } from "../src/util/validate.js";
 import { budgetArguments, doubleSpentCaps, toCaps } from "./budget.js";
@@ -28,6 +28,7 @@ import { openStoreFlag, storeArguments } from "./store.js";
 
 /** What is known of the run so far, for the report of a failure. */
 interface RunState {
+  secrets?: Secrets;
   usage?: Usage;
   storage: string | false;
   inspector?: LiveInspector;
@@ -61,6 +62,7 @@ async function runAndReport(
   try {
     const target = await loadTarget();
     const { run } = target.execution;
+    state.secrets = run.secrets;
     const store = await openStoreFlag(flags, { create: flags.recoverPath === undefined });
     // The module may have given its team a database.
     state.inspector = await startInspectorIfAsked(flags, store ?? (run.store?.folder ? undefined : run.store?.store));
@@ -76,14 +78,14 @@ async function runAndReport(
     printStopReason(outcome);
     const nextBudget = result.reason === "budget" ? doubleSpentCaps(run.ledger.caps, result.usage) : undefined;
     if (result.reason !== "done")
-      printResumeCommand(command, result.storage, { ...flags, ...nextBudget, nRound: nextRounds }, result);
+      printResumeCommand(command, result.storage, { ...flags, ...nextBudget, nRound: nextRounds }, run.secrets, result);
     return toExitCode(result, limitWasChosen);
   } catch (error) {
     const { usage, storage } = state;
     const exitCode = reportFailure(error, flags.json && { reason: "failed", error, usage, storage });
     const isOutOfSteps = error instanceof TroupeError && error.code === "STEP_LIMIT";
     const maxSteps = isOutOfSteps ? doubleSteps(error.message) : flags.maxSteps;
-    if (storage) printResumeCommand(command, storage, { ...flags, maxSteps });
+    if (storage) printResumeCommand(command, storage, { ...flags, maxSteps }, state.secrets);
     return exitCode;
   }
 }
@@ -166,6 +168,7 @@ function printResumeCommand(
   command: readonly string[],
   storage: string | false,
   flags: RunFlags,
+  secrets: Secrets | undefined,
   result?: RunResult,
 ): void {
   if (!storage) {
@@ -177,7 +180,10 @@ function printResumeCommand(
     ...(result?.reason === "limit" ? ["--n-round", String(flags.nRound || suggestedRounds)] : []),
     ...(flags.maxSteps ? ["--max-steps", String(flags.maxSteps)] : []),
     ...budgetArguments(flags),
-    ...unsavedArguments(flags, holdsSecret),
+    ...unsavedArguments(
+      flags,
+      (name, value) => holdsSecret(name, value) || Boolean(secrets?.isSavedDifferently(value)),
+    ),
   ];
   say(`To carry on: ${commandLine(words)}`);
 }
