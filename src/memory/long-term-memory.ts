@@ -7,7 +7,7 @@ import { shortHash } from "../util/ids.js";
 import { check, checkOptions } from "../util/validate.js";
 import { Database } from "./database.js";
 import { indexWords, searchKeywords } from "./keywords.js";
-import { deleteVectors, Vectors } from "./vectors.js";
+import { deleteVectors, type Unembedded, type Vector, Vectors } from "./vectors.js";
 import { addWriter, currentWriter, hiddenEntries } from "./writers.js";
 
 export const memoryEntrySchema = z.object({
@@ -49,6 +49,9 @@ interface MemoryStorage {
   /** Searches by keywords, and merges in the ranking by embeddings if there is one. */
   find(query: string, limit: number, byMeaning?: readonly number[]): MemoryEntry[];
   withVectors<T>(model: string, work: (vectors: Vectors) => T): T;
+  addVectors(model: string, entries: readonly Unembedded[], vectors: readonly Vector[]): void;
+  /** For an index of files, which holds nothing that a run said: a run with `memoryCopies` uses the file itself. */
+  neverCopy(): void;
 }
 
 export const defaultMemoryPath = "storage/memory.db";
@@ -70,6 +73,7 @@ export class LongTermMemory {
   /** Absolute. */
   readonly path: string;
   readonly limit: number;
+  #mayCopy = true;
 
   constructor(options: LongTermMemoryOptions) {
     const {
@@ -126,9 +130,30 @@ export class LongTermMemory {
       insert: (entries) => this.#insert(entries),
       keepNewest: (count) => this.#keepNewest(count),
       find: (query, limit, byMeaning) => this.#find(query, limit, byMeaning),
-      withVectors: (model, work) =>
-        Database.use(this.path, (database) => work(new Vectors(database, this.namespace, model))),
+      withVectors: (model, work) => this.#withVectors(this.#file, model, work),
+      addVectors: (model, entries, vectors) => this.#addVectors(model, entries, vectors),
+      neverCopy: () => {
+        this.#mayCopy = false;
+      },
     };
+  }
+
+  /** `path`, or the current run's copy of it. */
+  get #file(): string {
+    const copies = this.#mayCopy ? activeRuns().find((run) => run.memoryCopies)?.memoryCopies : undefined;
+    return copies?.fileFor(this.path, Database.close) ?? this.path;
+  }
+
+  #withVectors<T>(file: string, model: string, work: (vectors: Vectors) => T): T {
+    return Database.use(file, (database) => work(new Vectors(database, this.namespace, model)));
+  }
+
+  #addVectors(model: string, entries: readonly Unembedded[], vectors: readonly Vector[]): void {
+    const file = this.#file;
+    this.#withVectors(file, model, (stored) => stored.add(entries, vectors));
+    // The original gets those of its own entries, or every copy of it would pay for them again.
+    if (file !== this.path && existsSync(this.path))
+      this.#withVectors(this.path, model, (stored) => stored.addFromCopy(entries, vectors));
   }
 
   #insert(newEntries: readonly NewEntry[]): void {
@@ -157,7 +182,7 @@ export class LongTermMemory {
         }
       }
     };
-    if (newEntries.length > 0) Database.use(this.path, (database) => database.transaction(() => store(database)));
+    if (newEntries.length > 0) Database.use(this.#file, (database) => database.transaction(() => store(database)));
   }
 
   #keepNewest(count: number): void {
@@ -202,7 +227,8 @@ export class LongTermMemory {
 
   /** Skips `work` if the file does not exist, so that reading does not create it. */
   #ifStored<T>(work: (database: Database) => T): T | undefined {
-    return existsSync(this.path) ? Database.use(this.path, work) : undefined;
+    const file = this.#file;
+    return existsSync(file) ? Database.use(file, work) : undefined;
   }
 }
 

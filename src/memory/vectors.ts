@@ -1,6 +1,13 @@
 import type { Database } from "./database.js";
 
-type Vector = readonly number[];
+/** An embedding. */
+export type Vector = readonly number[];
+
+/** An entry that has no embedding yet. */
+export interface Unembedded {
+  readonly id: number;
+  readonly content: string;
+}
 
 const quantizedBits = 512;
 /** How many candidates are picked by their quantized vectors, and then compared exactly. */
@@ -24,18 +31,18 @@ export class Vectors {
   }
 
   /** The oldest entries that have no embedding yet. */
-  missing(limit: number): { id: number; content: string }[] {
+  missing(limit: number): Unembedded[] {
     return this.#database.all(
       "select id, content from entries where namespace = ? and id > (select upto from spaces where id = ?) order by id limit ?",
       ...[this.#namespace, this.#space, limit],
     );
   }
 
-  add(ids: readonly number[], vectors: readonly Vector[]): void {
+  add(entries: readonly Unembedded[], vectors: readonly Vector[]): void {
     const database = this.#database;
-    if (ids.length === 0) return;
+    if (entries.length === 0) return;
     database.transaction(() => {
-      for (const [index, entry] of ids.entries()) {
+      for (const [index, { id: entry }] of entries.entries()) {
         const vector = vectors[index] as Vector;
         // Another process may have embedded or deleted the entry meanwhile.
         const sql = "insert or ignore into vectors (entry, space, vector) select id, ?, ? from entries where id = ?";
@@ -46,8 +53,15 @@ export class Vectors {
           ...[id, this.#space, quantize(vector)],
         );
       }
-      database.run("update spaces set upto = max(upto, ?) where id = ?", ids.at(-1), this.#space);
+      database.run("update spaces set upto = max(upto, ?) where id = ?", entries.at(-1)?.id, this.#space);
     });
+  }
+
+  /** Adds what was embedded in a copy of this file, as far as the entries are the same in both. */
+  addFromCopy(entries: readonly Unembedded[], vectors: readonly Vector[]): void {
+    const missing = this.missing(entries.length);
+    const end = missing.findIndex(({ id, content }, at) => id !== entries[at]?.id || content !== entries[at].content);
+    this.add(end < 0 ? missing : missing.slice(0, end), vectors);
   }
 
   /** The ids of the entries that are closest in meaning, best first. */

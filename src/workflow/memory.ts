@@ -131,7 +131,11 @@ export class MemoryStore implements WritableStore {
   #open(context: GraphContext, instance: string): LongTermMemory {
     if (this.#spec.type === "mem0")
       throw new TroupeError("INVALID_CONFIG", `The memory "${this.name}" ${noMem0}. Use the type simple.`);
-    if (this.#namespace) return new LongTermMemory({ namespace: this.#namespace });
+    if (this.#namespace) {
+      const store = new LongTermMemory({ namespace: this.#namespace });
+      if (this.#spec.type === "file") store[storageKey].neverCopy();
+      return store;
+    }
     const namespace = `${this.name} ${shortHash(`${context.run.identity.id} ${instance}`)}`;
     // A dry run never searches it, so it needs no file.
     if (context.run.isDryRun) return new LongTermMemory({ namespace });

@@ -75,12 +75,7 @@ export async function searchMemory(parent: Step, search: Search): Promise<Memory
         ...(isLast ? [query] : []),
       ]);
       notes = { usage: charge };
-      store[storageKey].withVectors(space, (stored) =>
-        stored.add(
-          missing.map(({ id }) => id),
-          vectors,
-        ),
-      );
+      store[storageKey].addVectors(space, missing, vectors);
       if (!isLast) return { value: null, notes };
       byMeaning = store[storageKey].withVectors(space, (stored) =>
         stored.nearest(vectors.at(-1) ?? [], search.candidates, search.minSimilarity),
