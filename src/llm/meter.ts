@@ -103,7 +103,7 @@ export class Meter {
     ]) {
       const { ledger, reservations } = other ?? run;
       this.#hasDollarCap ||= ledger.caps.dollars !== undefined;
-      const reservation = await reservations.reserve(() => this.#amount("reserve", this.#expected()), signal);
+      const reservation = await reservations.reserve(() => this.#amount("reserve", this.#expected(other)), signal);
       if (reservation) this.#reservations.push({ reservation, other });
       signal.throwIfAborted();
       if (!reservation) throw this.#pause(ledger.exhausted(), other);
@@ -178,12 +178,19 @@ export class Meter {
     }
   }
 
-  /** Short answers so far say little about a new fan-out, so the reserve falls only as its own answers come in. */
-  #expected(): Tokens {
+  /**
+   * Short answers so far say little about a new fan-out, so the reserve falls only as its own answers come in.
+   * Similar runs under one budget are a fan-out too, in which each finished run counts as an answer.
+   */
+  #expected(budget: NestedBudget | undefined): Tokens {
     const { maxOutput, maxExtraInput, latest } = this.#stats;
-    const answers = this.#batch.answered + (latest.answered > 0 && latest !== this.#batch ? 1 : 0);
+    const { runs = 0, maxOutput: maxOfRuns = 0 } = budget?.finished ?? {};
+    const answers = runs + this.#batch.answered + (latest.answered > 0 && latest !== this.#batch ? 1 : 0);
     const cautious = Math.min(this.#maxTokens, Math.max(Math.ceil(maxAnswerTokens / (answers + 1)), minAnswerTokens));
-    return { inputTokens: this.#promptTokens + maxExtraInput, outputTokens: Math.max(maxOutput, cautious) };
+    return {
+      inputTokens: this.#promptTokens + maxExtraInput,
+      outputTokens: Math.max(maxOutput, Math.min(maxOfRuns, this.#maxTokens), cautious),
+    };
   }
 
   get #outputTokens(): number {

@@ -11,6 +11,8 @@ export interface NestedBudget {
   readonly isInner?: boolean;
   readonly reservations: Reservations;
   readonly ledger: Ledger;
+  /** For a budget of many similar runs: how many have finished, and the output tokens of their longest answer. */
+  readonly finished?: { readonly runs: number; readonly maxOutput: number };
   charge(usage: Charge): void;
   /** Stops the steps that started this run, so that none passes its unfinished result on. */
   onSpent?(cap: string | undefined): void;
