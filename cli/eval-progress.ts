@@ -99,11 +99,10 @@ export class EvalProgressView {
 }
 
 function describeRow({ id, repetition, status, scores, scorerErrors, error }: EvalRow): string {
-  const scored = Object.entries(scores).map(([name, score]) =>
-    name in scorerErrors
-      ? `${name} failed (${oneLine(scorerErrors[name] as string)})`
-      : `${name} ${Number(score.toFixed(3))}`,
-  );
+  const scored = [
+    ...Object.entries(scores).map(([name, score]) => `${name} ${Number(score.toFixed(3))}`),
+    ...Object.entries(scorerErrors).map(([name, message]) => `${name} failed (${oneLine(message)})`),
+  ];
   const details = status === "done" ? scored.join(", ") : oneLine(error?.message ?? "");
   return `${oneLine(id)}${repetition > 1 ? ` #${repetition}` : ""}: ${status}${details && `, ${details}`}`;
 }

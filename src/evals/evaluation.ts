@@ -29,7 +29,7 @@ export class Evaluation {
   readonly #total: number;
   readonly #began = performance.now();
   readonly #tally = new Tally();
-  readonly #breaker = new CircuitBreaker();
+  readonly #breaker: CircuitBreaker;
   readonly #reporter: Reporter;
   readonly #labelledBy = new Map<string, Set<string>>();
   readonly #savedRuns = { kept: 0, outdated: 0 };
@@ -49,6 +49,7 @@ export class Evaluation {
     setMaxListeners(0, signal);
     this.#reporter = reporter;
     this.#baseline = baseline;
+    this.#breaker = new CircuitBreaker(folder.earlierError);
     this.#total = options.cases.length * options.repeat;
     const onEvent: EvalState["onEvent"] = (event) => {
       if (event.type === "notice") reporter.notice({}, event.message, event.progress);
@@ -136,7 +137,8 @@ export class Evaluation {
 
   async #export(): Promise<void> {
     const { options, folder } = this.#state;
-    if (options.output === undefined) return;
+    // An eval that failed before its first result must not replace an earlier output.
+    if (options.output === undefined || (this.#failure && this.#tally.counts.done === 0)) return;
     const metadata = [...new Set(options.cases.flatMap((each) => Object.keys(each.metadata)))];
     const names = { scorers: Object.keys(options.scorers), metadata };
     await writeWhole(options.output, exportLines(options.output, readRows(folder.path), names));
@@ -152,7 +154,7 @@ export class Evaluation {
         return summary ? [[name, { ...summary, labelledBy: [...(this.#labelledBy.get(name) ?? [])].sort() }]] : [];
       }),
     );
-    const { comparison, warnings = [] } = this.#baseline?.compare(tally, summaries, folder.path) ?? {};
+    const { comparison, warnings = [] } = this.#baseline?.compare(tally, summaries, options.repeat, folder.path) ?? {};
     const { kept, outdated } = this.#savedRuns;
     const restarted = `Saved runs that were started afresh, since their cases, requests or results have changed: ${outdated}. If you changed nothing, a prompt may hold the time or a random value. Take that from ctx.now() or ctx.random().`;
     const error = this.#failure
@@ -177,7 +179,7 @@ export class Evaluation {
       models: [...tally.models].sort(),
       seconds: Math.round(folder.identity.seconds * 1000 + performance.now() - this.#began) / 1000,
       comparison,
-      failures: findFailures({ summaries, comparison, counts }, options),
+      failures: findFailures({ summaries, comparison }, tally, options),
       warnings: [
         ...this.#reporter.warnings,
         ...(outdated > 0 ? [{ code: "REQUEST_CHANGED", message: restarted }] : []),

@@ -48,6 +48,10 @@ export class EvalFolder {
   readonly identity: Pick<SavedEvalReport, "id" | "started" | "seconds">;
   readonly ledger = new Ledger();
   readonly reservations = new Reservations(this.ledger);
+  /** What the runs that are done say about the size of the next answers. */
+  readonly finished = { runs: 0, maxOutput: 0 };
+  /** The message with which the unfinished eval that was here stopped. */
+  readonly earlierError: string | undefined;
   readonly release: () => void;
   /** Set once a charge could not be saved. */
   failure: unknown;
@@ -80,6 +84,7 @@ export class EvalFolder {
     const { id, started, seconds } =
       earlier && earlier.reason !== "done" ? earlier : { id: newId(), started: new Date().toISOString(), seconds: 0 };
     this.identity = { id, started, seconds };
+    this.earlierError = earlier?.error?.message;
     this.ledger.invest(budget);
     for (const spent of readRecords(join(path, spentName), spentSchema))
       if (spent.eval === id) this.ledger.add(spent.charge);
@@ -103,6 +108,13 @@ export class EvalFolder {
     } catch (error) {
       this.failure ??= error;
     }
+  }
+
+  /** Takes the charges of a run that is done, whoever paid them. */
+  addFinishedRun(charges: readonly Charge[]): void {
+    const { finished } = this;
+    if (charges.length > 0) finished.runs += 1;
+    for (const { outputTokens } of charges) finished.maxOutput = Math.max(finished.maxOutput, outputTokens);
   }
 
   addRow(index: number, row: EvalRow): void {

@@ -11,7 +11,7 @@ export interface ScorerInput<Output = unknown, Input = unknown, Expected = unkno
   readonly repetition: number;
   /** Of a team or a role, the content of the last message. Of a graph, its output. */
   readonly output: Output;
-  /** The output as text. */
+  /** The output as text. Of a graph, without the fields that are its input, unchanged. */
   readonly text: string;
   /** The `data` of the last message, or the fields of a graph's output. */
   readonly data?: unknown;

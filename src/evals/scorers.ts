@@ -48,7 +48,7 @@ export function exact(options: MatchOptions = {}): Scorer {
   return Object.assign(scorer, { [needsExpected]: true });
 }
 
-/** Whether the output has `expected` in it, or each item if that is a list. A number is not found inside a longer one. */
+/** Whether the output has `expected` in it, or each item if that is a list. A number is not found inside a longer or a negative one. */
 export function contains(options: MatchOptions = {}): Scorer {
   const normalize = normalizer(options, "contains()");
   const scorer: Scorer = ({ text, expected }) => {
@@ -62,7 +62,9 @@ export function contains(options: MatchOptions = {}): Scorer {
 }
 
 function patternFor(part: string): RegExp {
-  const [before, after] = [/^\d/.test(part) ? "(?<!\\d[.,]?)" : "", /\d$/.test(part) ? "(?![.,]?\\d)" : ""];
+  // A dash is a minus sign unless it joins two things, as in "10-12".
+  const before = /^\d/.test(part) ? "(?<!\\d[.,]?|(?<!\\w)[-−])" : "";
+  const after = /\d$/.test(part) ? "(?![.,]?\\d)" : "";
   return new RegExp(before + part.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&") + after);
 }
 

@@ -36,25 +36,34 @@ export function findInterruption(error: unknown): TroupeError | undefined {
   );
 }
 
-/** Finds out when further cases would only fail as the last ones did. */
+/** Finds out when further cases would only fail as the last ones did. It counts cases, and not their repetitions. */
 export class CircuitBreaker {
-  #outages = 0;
-  #failures = 0;
+  readonly #earlierError: string | undefined;
+  /** The ids of the cases without an answer, since the last that had one. */
+  readonly #unanswered = new Set<string>();
+  readonly #failed = new Set<string>();
   /** The message with which every row so far has failed. Null once one has ended otherwise. */
   #onlyMessage: string | null | undefined;
 
-  /** Gives the error with which to stop, if the time has come. */
+  /** `earlierError` is the message with which the eval stopped before this resume. */
+  constructor(earlierError: string | undefined) {
+    this.#earlierError = earlierError;
+  }
+
+  /** Gives the error with which to stop, if the eval should. */
   add(row: EvalRow): TroupeError | undefined {
     const { code, message = "" } = row.error ?? {};
-    const stopWith = (why: string): TroupeError => new TroupeError(code as ErrorCode, `${why}${message}`);
-    if (isFatal(code)) return stopWith("");
-    if (isOutage(code) || code === "MODEL_TIMEOUT") this.#outages += 1;
-    else if (isScored(row)) this.#outages = 0;
-    if (this.#outages >= maxOutagesInARow && code)
-      return stopWith(`The eval stopped, since ${maxOutagesInARow} cases in a row got no answer. `);
+    const stopWith = (text: string): TroupeError => new TroupeError(code as ErrorCode, text);
+    if (isFatal(code)) return stopWith(message);
+    if (isOutage(code) || code === "MODEL_TIMEOUT") this.#unanswered.add(row.id);
+    else if (isScored(row)) this.#unanswered.clear();
+    if (this.#unanswered.size >= maxOutagesInARow && code)
+      return stopWith(`The eval stopped, since ${maxOutagesInARow} cases in a row got no answer. ${message}`);
     if (!isScored(row) || this.#onlyMessage === null) return undefined;
     this.#onlyMessage = row.status === "failed" && (this.#onlyMessage ?? message) === message ? message : null;
-    if (this.#onlyMessage === null || ++this.#failures < maxEqualFailures) return undefined;
-    return stopWith(`The eval stopped, since its first ${maxEqualFailures} cases all failed in the same way. `);
+    if (this.#onlyMessage === null || this.#failed.add(row.id).size < maxEqualFailures) return undefined;
+    const text = `The eval stopped, since its first ${maxEqualFailures} cases all failed in the same way. Resume it to run the others too. ${message}`;
+    // Only once, since the cases may be sorted so that those which fail come first.
+    return text === this.#earlierError ? undefined : stopWith(text);
   }
 }

@@ -1,11 +1,11 @@
+import { isDeepStrictEqual } from "node:util";
 import type { Runnable } from "../agent/action.js";
 import { type LaunchOptions, launch, load } from "../agent/launch.js";
-import type { Message, MessageInput } from "../agent/message.js";
+import type { Message } from "../agent/message.js";
 import { protocol, protocolOf } from "../agent/runnable.js";
 import type { AgentRun } from "../agent/services.js";
 import { flowKey, parseInput } from "../graph/definition.js";
 import type { Flow } from "../graph/flow.js";
-import { parseCommandInput } from "../graph/keys.js";
 import type { OpenQuestion } from "../human/question.js";
 import type { RunResult } from "../run/lifecycle.js";
 import { defaultStore } from "../store/select-store.js";
@@ -15,9 +15,10 @@ import { copyRole } from "../team/nested/copy-role.js";
 import { markAsUsed, unsharedTeam } from "../team/nested/unshared-team.js";
 import type { Role } from "../team/role.js";
 import type { Team } from "../team/team.js";
-import { messageOf, TroupeError } from "../util/errors.js";
+import { describeError, messageOf, TroupeError } from "../util/errors.js";
 import { isRecord } from "../util/json.js";
 import type { CheckedCase } from "./cases/case.js";
+import { checkInputs, graphInput, teamInput } from "./inputs.js";
 
 /** A team, a role, a graph or a workflow. */
 export type Evaluable = Runnable<unknown, unknown>;
@@ -50,8 +51,6 @@ export interface CaseRun {
   history(): readonly Message[];
 }
 
-const messageFields = ["content", "data", "images", "files"];
-
 /** Makes runs that share no team or role. */
 export class Target {
   readonly #source: EvalTarget;
@@ -69,17 +68,12 @@ export class Target {
     const { kind } = protocolOf(made) ?? {};
     if (kind === "team") unsharedTeam(made as Team, made === this.#source);
     if (kind === "role") this.#unshared(made as Role);
-    if (kind !== "graph" || "forCase" in this.#source) return;
-    if (this.#rounds !== undefined && !("n_round" in (made as Flow)[flowKey].ownOptions))
+    // `forCase` may give each case another kind of thing to run.
+    if ("forCase" in this.#source) return;
+    const graph = kind === "graph" ? (made as Flow) : undefined;
+    if (graph && this.#rounds !== undefined && !("n_round" in graph[flowKey].ownOptions))
       throw new TroupeError("INVALID_ARGUMENT", "n_round is for a team or a workflow, and this is a graph.");
-    for (const { id, input } of cases) {
-      try {
-        parseInput(made as Flow, graphInput(made as Flow, input));
-      } catch (error) {
-        const remedy = "In a CSV file, name the columns input.NAME.";
-        throw new TroupeError("INVALID_ARGUMENT", `The case ${id}: ${messageOf(error)} ${remedy}`);
-      }
-    }
+    checkInputs(cases, graph);
   }
 
   async runFor(each: CheckedCase, workspace: string): Promise<CaseRun> {
@@ -101,7 +95,7 @@ export class Target {
     const made = await (typeof source === "function"
       ? source()
       : isMaker
-        ? Object(source).forCase({ ...each, workspace })
+        ? withCaseInError("forCase", each, () => Object(source).forCase({ ...each, workspace }))
         : source);
     if (protocolOf(made)) return made;
     const message = "evaluate() takes a team, a role, a graph or a workflow, or a function that returns one.";
@@ -118,8 +112,7 @@ export class Target {
 /** `alone` is the name of a role that runs with no team, whatever it watches. */
 export function teamRun(execution: TeamExecution, input: unknown, rounds?: number, alone?: string): CaseRun {
   const { run, state } = execution;
-  const isMessage = !isRecord(input) || Object.keys(input).every((key) => messageFields.includes(key));
-  const idea = (isMessage ? input : { data: input }) as MessageInput;
+  const idea = teamInput(input);
   return {
     run,
     history: () => [...state.history],
@@ -147,13 +140,28 @@ function graphRun(graph: Flow, given: unknown, n_round: number | undefined): Cas
     async launch(options) {
       const input = options.recoverPath === undefined ? graphInput(graph, given) : undefined;
       const { reason, failure, questions, output } = await launch(execution, { input, options: { n_round } }, options);
-      const text = reason === "done" || typeof output === "string" ? graph[flowKey].toText(output) : "";
+      const text = reason === "done" || typeof output === "string" ? graphText(graph, given, output) : "";
       return { reason, failure, questions, history: [], output, text, data: isRecord(output) ? output : undefined };
     },
   };
 }
 
-/** For a graph that needs several fields, a text may be their JSON, as in the cell of a table. */
-function graphInput(graph: Flow, input: unknown): unknown {
-  return typeof input === "string" && graph[flowKey].inputKeys?.length !== 1 ? parseCommandInput(input) : input;
+/** A state holds its input. That is left out, or `contains` would find the answer in the question and `exact` never match. */
+function graphText(graph: Flow, given: unknown, output: unknown): string {
+  const definition = graph[flowKey];
+  if (!isRecord(output)) return definition.toText(output);
+  const input = parseInput(graph, graphInput(graph, given));
+  const made = Object.entries(output).filter(([key, value]) => !isDeepStrictEqual(value, input[key]));
+  return definition.toText(made.length > 0 ? Object.fromEntries(made) : output);
+}
+
+/** Calls the user's code for a case. An error there stops the eval, so it must say which case it was. */
+export async function withCaseInError<T>(what: string, { id }: CheckedCase, call: () => T): Promise<Awaited<T>> {
+  try {
+    return await call();
+  } catch (cause) {
+    throw new TroupeError(describeError(cause).code, `${what} failed for the case ${id}: ${messageOf(cause)}`, {
+      cause,
+    });
+  }
 }

@@ -43,6 +43,25 @@ describe("what can be evaluated", () => {
     await expect(evaluate(graph, { cases: numbered(1) })).rejects.toThrow(/The case c1: .*fields a, b/);
   });
 
+  test("a graph, whose text leaves out its input, and whose inputs are checked first", async () => {
+    const graph = new StateGraph({ state: z.object({ question: z.string(), answer: z.string().default("") }) })
+      .addNode("guess", () => ({ answer: "Rome" }))
+      .setEntry("guess");
+    const cases = write("cases.csv", "Input.Question,expected\nOslo or Rome?,Oslo\nRome or Bern?,Rome\n");
+    const report = await evaluate(graph, { cases, scorers: { exact: exact(), contains: contains() } });
+    expect(report.scores).toEqual({ exact: 0.5, contains: 0.5 });
+    const mistaken = [{ id: "a", input: { question: 7 } }];
+    await expect(evaluate(graph, { cases: mistaken })).rejects.toThrow(/The case a: .*question.*expected string/);
+  });
+
+  test("a role, with a file from the cell of a table", async () => {
+    write("a.txt", "The text.");
+    const cases = write("cases.csv", "input.Content,input.files\nq1,a.txt\nq2,\n");
+    const model = knowing();
+    await evaluate(asker(), { cases, config: model.config, concurrency: 1 });
+    expect(model.calls.map((call) => JSON.stringify(call.messages).includes("a.txt"))).toEqual([true, false]);
+  });
+
   test("a workflow, which a resume keeps", async () => {
     const node = "{ id: A, type: agent, config: { role: Answer. } }";
     const workflow = await loadWorkflow(write("w.yaml", `graph: { id: w, nodes: [${node}], edges: [], start: [A] }`));
@@ -67,7 +86,7 @@ test("each case has its own folder, workspace and context, whatever its id", asy
   expect(saved.history.at(-1).content).toBe("A s1");
 });
 
-test("a failed case and a failed scorer count as 0, and a run that says nothing does not echo its input", async () => {
+test("a failed case counts as 0, a failed scorer gives no score, and a run that says nothing does not echo its input", async () => {
   const target = role("Ann", ({ news: [{ content }] }) => {
     if (content === "q1") throw new Error("Broken.");
     return content === "q2" ? undefined : content;
@@ -77,10 +96,12 @@ test("a failed case and a failed scorer count as 0, and a run that says nothing 
   expect(report).toMatchObject({
     reason: "done",
     passed: false,
-    scores: { said: 0.5, odd: 0.25 },
+    scores: { said: 0.5, odd: 0.5 },
     counts: { failed: 1 },
   });
-  expect(report.failures).toEqual(["The scorer odd failed on 2 of 4 runs, which count as 0."]);
+  expect(report.failures).toEqual([
+    expect.stringMatching(/^The scorer odd failed on 2 of 4 runs, which its mean leaves out/),
+  ]);
   expect(rowsOf(report)[2].scorerErrors.odd).toMatch(/^It gave NaN/);
 });
 
@@ -100,6 +121,23 @@ test("the comparison pairs only cases that are the same, and thresholds decide",
     "exact is 0.222222, below its threshold of 0.3.",
     "exact is worse than in the baseline.",
   ]);
+});
+
+test("a scorer that failed in the baseline makes nothing look better", async () => {
+  const down = () => Promise.reject(new Error("Down."));
+  const old = await evaluate(echo(), { cases: numbered(1), scorers: { s: down }, storage: "old" });
+  expect(old).toMatchObject({ passed: false, scores: { s: Number.NaN }, failures: [expect.stringMatching(/Down.$/)] });
+  const report = await evaluate(echo(), { cases: numbered(1), scorers: { s: () => 1 }, baseline: "old" });
+  expect(report.comparison.scores).toEqual({});
+  expect(report.warnings).toMatchObject([{ message: expect.stringMatching(/^s failed on 1 of the baseline's runs/) }]);
+});
+
+test("only the repetitions that both sides have are compared", async () => {
+  const options = { cases: numbered(1), scorers: { s: ({ repetition }) => repetition === 1 } };
+  await evaluate(echo(), { ...options, storage: "old" });
+  const report = await evaluate(echo(), { ...options, repeat: 2, baseline: "old" });
+  expect(report).toMatchObject({ scores: { s: 0.5 }, comparison: { scores: { s: { mean: 1, worse: [] } } } });
+  expect(report.warnings).toMatchObject([{ message: expect.stringMatching(/^repeat is 2, and 1 in the baseline/) }]);
 });
 
 test("a scorer that has changed since the baseline is pointed out", async () => {
@@ -133,6 +171,8 @@ test.each([
   [exact(), '```json\n{"b": 1, "a": [2]}\n```', { a: [2], b: 1 }, 1],
   [contains(), "It is 12.", 12, 1],
   [contains(), "It is 112, 12.5 or 3.12", "12", 0],
+  [contains(), "It is -12.", "12", 0],
+  [contains(), "From 10-12.", "12", 1],
   [contains(), "a (b) c", ["(b)", "c"], 1],
   [contains(), "a (b)", ["(b)", "c"], 0],
   [matchesSchema(z.object({ n: z.number() })), '{"n": 1}', undefined, 1],
@@ -150,12 +190,28 @@ test.each([
   [{ baseline: "a", storage: "./a/" }, /both the storage and the baseline/],
   [{ cases: "a.csv", output: "./a.csv" }, /would overwrite/],
   [{ storage: "mine" }, /not the report of an eval/],
+  [
+    {
+      cases: [
+        { id: "a", input: "q" },
+        { id: "b", input: { images: ["no.png"] } },
+      ],
+    },
+    /The case b: .*no.png/,
+  ],
+  [{ setup: () => JSON.parse("{") }, /^setup failed for the case c1: /],
   [{ repeats: 2 }, /Did you mean "repeat"/],
 ])("a mistake is refused before any call: %#", async (options, message) => {
   write("mine/report.json", "{}");
   const model = knowing();
   await expect(evaluate(asker(), { cases: numbered(1), config: model.config, ...options })).rejects.toThrow(message);
   expect([model.calls, readFileSync("mine/report.json", "utf8")]).toEqual([[], "{}"]);
+});
+
+test("an eval that fails at once leaves an earlier output as it is", async () => {
+  const options = { cases: numbered(1), output: write("rows.csv", "old"), config: { llm: { api_type: "nobody" } } };
+  await expect(evaluate(asker(), options)).rejects.toMatchObject({ code: "INVALID_CONFIG" });
+  expect(readFileSync("rows.csv", "utf8")).toBe("old");
 });
 
 test("two evals cannot share a folder", async () => {

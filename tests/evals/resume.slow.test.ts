@@ -1,5 +1,6 @@
 import { appendFileSync, readFileSync } from "node:fs";
 import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { asTool, Team, TroupeError, tool } from "troupe";
 import { evaluate, exact, judge, readReport } from "troupe/evals";
 import { StateGraph } from "troupe/graph";
@@ -7,7 +8,7 @@ import { scriptedModel, toolCall } from "troupe/testing";
 import { describe, expect, test } from "vitest";
 import { z } from "zod";
 import { asker, column, knowing, numbered, numberIn, rowsOf, sampling } from "../support/evals.js";
-import { sendJson, startServer } from "../support/server.js";
+import { delta, event, sendJson, startServer, startStream } from "../support/server.js";
 import { role } from "../support/teams.js";
 
 const base = { cases: numbered(2), storage: "eval", concurrency: 1 };
@@ -44,6 +45,24 @@ describe("one budget", () => {
       reason: "budget",
       usage: { cost: 3 },
     });
+  });
+
+  test.each([
+    ["short, lets cases run at the same time", 5, 4],
+    ["long, keeps them apart", 20_000, 1],
+  ])("with an unknown price and answers that are %s", async (_, outputTokens, wanted) => {
+    const model = { running: 0, peak: 0 };
+    const server = await startServer(async (_request, response) => {
+      model.peak = Math.max(model.peak, ++model.running);
+      // A call waits for the others to start, if they may.
+      for (let waits = 0; waits < 10 && model.peak < 4; waits++) await sleep(20);
+      model.running -= 1;
+      startStream(response);
+      const usage = { prompt_tokens: 1, completion_tokens: outputTokens };
+      response.end(delta("a", "stop") + event({ choices: [], usage }) + event("[DONE]"));
+    });
+    const report = await evaluate(asker(), { cases: numbered(24), config: server.config() });
+    expect([model.peak, report.reason]).toEqual([wanted, wanted > 1 ? "done" : "budget"]);
   });
 
   test("binds a judge, even one that catches the error, and a run that an action starts", async () => {
@@ -231,6 +250,19 @@ describe("many cases", () => {
       error: { code },
       counts: { failed, notRun: 100 - calls },
     });
+  });
+
+  test("are all tried by a resume, if the first ones fail in the same way again", async () => {
+    const target = role("Ann", ({ news }) => (numberIn(news[0].content) > 20 ? "a" : Promise.reject(new Error("No."))));
+    const options = { ...base, cases: numbered(21) };
+    await expect(evaluate(target, options)).rejects.toThrow(/Resume it/);
+    expect((await evaluate(target, options)).counts).toMatchObject({ failed: 20, done: 1 });
+  });
+
+  test.each(["MODEL_UNAVAILABLE", "MODEL_REFUSED"])("go on after the repetitions of one case got %s", async (code) => {
+    const answer = ({ prompt }) => (numberIn(prompt) === 1 ? new TroupeError(code, "No.") : "a");
+    const { config } = scriptedModel(answer, { max_retries: 0 });
+    expect((await evaluate(asker(), { ...base, repeat: 20, config })).counts.done).toBe(20);
   });
 
   test("go on after one outage, which a resume makes up for", async () => {

@@ -4,7 +4,7 @@ import { listOf } from "../../util/validate.js";
 import { readReport, readRows } from "./read.js";
 import type { EvalComparison, EvalCost, EvalReport, SavedEvalReport, ScoreComparison } from "./schema.js";
 import { meanOf, pairedP, tolerance } from "./statistics.js";
-import { type CaseTotals, meanScore, Tally } from "./tally.js";
+import { type CaseTotals, Tally } from "./tally.js";
 import { addUsage, noUsage } from "./usage.js";
 
 interface Pair {
@@ -31,6 +31,7 @@ export class Baseline {
   compare(
     { cases }: Tally,
     summaries: SavedEvalReport["summaries"],
+    repeat: number,
     storage: string,
   ): { comparison: EvalComparison; warnings: string[] } {
     const others = this.#tally.cases;
@@ -56,24 +57,30 @@ export class Baseline {
       baselineCost: costOf(pairs.map(({ other }) => other)),
     };
     const warnings = Object.entries(summaries).flatMap(([name, { labelledBy }]) =>
-      this.#doubts(pairs, name, labelledBy),
+      this.#scoreWarnings(pairs, name, labelledBy),
     );
     if (this.#report.reason !== "done") warnings.push("The baseline is unfinished, so it has only some of its cases.");
+    if (this.#report.repeat !== repeat)
+      warnings.push(
+        `repeat is ${repeat}, and ${this.#report.repeat} in the baseline, so only the repetitions that both have are compared. To compare all, run both with the same.`,
+      );
     return { comparison, warnings };
   }
 
-  /** The baseline has the scores of its own day. */
-  #doubts(pairs: readonly Pair[], scorer: string, labelledBy: readonly string[]): string[] {
+  /** The baseline keeps the scores that its scorers gave, which may since have changed. */
+  #scoreWarnings(pairs: readonly Pair[], scorer: string, labelledBy: readonly string[]): string[] {
     const remedy = "Run the baseline's eval again with today's scorers. Its calls are reused.";
     const before = this.#report.summaries[scorer]?.labelledBy;
-    if (pairs.length > 0 && !pairs.some(({ other }) => scorer in other.scores))
+    const failed = this.#tally.scorerErrors.get(scorer)?.count;
+    if (failed) return [`${scorer} failed on ${failed} of the baseline's runs, which are not compared. ${remedy}`];
+    if (pairs.length > 0 && !pairs.some(({ other }) => other.repetitions.some(({ scores }) => scorer in scores)))
       return [`The baseline has no score ${scorer}, so that is not compared. ${remedy}`];
     if (before?.length && labelledBy.length > 0 && before.join() !== labelledBy.join())
       return [`${scorer} is labelled by ${listOf(labelledBy)}, and in the baseline by ${listOf(before)}. ${remedy}`];
-    const rescored = pairs.filter(
-      ({ own, other }) =>
-        own.outputs.join() === other.outputs.join() &&
-        Math.abs((own.scores[scorer] ?? 0) - (other.scores[scorer] ?? 0)) > tolerance,
+    const rescored = pairs.filter((pair) =>
+      scoredByBoth(pair, scorer).some(
+        ({ now, before, isSameOutput }) => isSameOutput && Math.abs(now - before) > tolerance,
+      ),
     );
     if (rescored.length === 0) return [];
     const which = listOf(
@@ -88,10 +95,24 @@ export class Baseline {
 
 const compareIds = new Intl.Collator("en", { numeric: true }).compare;
 
+/**
+ * The scores of the repetitions that both sides have. The paired test needs as many on each side: against a single
+ * sample that is usually right, the mean of ten is usually lower, and an unchanged team would be called worse.
+ */
+function scoredByBoth({ own, other }: Pair, scorer: string): { now: number; before: number; isSameOutput: boolean }[] {
+  return own.repetitions.flatMap(({ scores, outputHash }, at) => {
+    const theirs = other.repetitions[at];
+    const [now, before] = [scores[scorer], theirs?.scores[scorer]];
+    if (now === undefined || before === undefined) return [];
+    return { now, before, isSameOutput: outputHash === theirs?.outputHash };
+  });
+}
+
 function compareScores(pairs: readonly Pair[], scorer: string): ScoreComparison | undefined {
-  const scored = pairs.flatMap(({ id, own, other }) => {
-    const [now, before] = [meanScore(own, scorer), meanScore(other, scorer)];
-    return now === undefined || before === undefined ? [] : { id, now, before };
+  const scored = pairs.flatMap((pair) => {
+    const both = scoredByBoth(pair, scorer);
+    if (both.length === 0) return [];
+    return { id: pair.id, now: meanOf(both.map(({ now }) => now)), before: meanOf(both.map(({ before }) => before)) };
   });
   if (scored.length === 0) return undefined;
   const [mean, baselineMean] = [meanOf(scored.map(({ now }) => now)), meanOf(scored.map(({ before }) => before))];

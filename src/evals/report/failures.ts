@@ -1,5 +1,7 @@
+import { takeStart } from "../../util/text.js";
 import type { SavedEvalReport } from "./schema.js";
 import { tolerance } from "./statistics.js";
+import type { Tally } from "./tally.js";
 
 /** What an eval must reach in order to pass. */
 export interface Requirements {
@@ -10,7 +12,8 @@ export interface Requirements {
 
 /** A sentence for each reason why an eval does not pass. */
 export function findFailures(
-  { summaries, comparison, counts }: Pick<SavedEvalReport, "summaries" | "comparison" | "counts">,
+  { summaries, comparison }: Pick<SavedEvalReport, "summaries" | "comparison">,
+  { counts, scorerErrors }: Tally,
   { scorers, thresholds, failIfWorse }: Requirements,
 ): string[] {
   const failures: string[] = [];
@@ -18,9 +21,12 @@ export function findFailures(
   // With scorers, a failed case is a 0 among the scores, and thresholds decide.
   if (counts.failed > 0 && (Object.keys(scorers).length === 0 || counts.done === 0))
     failures.push(`${counts.failed} of ${rows} runs failed.`);
-  for (const [name, { mean, errors }] of Object.entries(summaries)) {
+  for (const [name, { count, message }] of scorerErrors)
+    failures.push(
+      `The scorer ${name} failed on ${count} of ${rows} runs, which its mean leaves out. The first error: ${takeStart(message, 200)}`,
+    );
+  for (const [name, { mean }] of Object.entries(summaries)) {
     const [threshold = 0, compared] = [thresholds[name], comparison?.scores[name]];
-    if (errors > 0) failures.push(`The scorer ${name} failed on ${errors} of ${rows} runs, which count as 0.`);
     if (mean < threshold - tolerance)
       failures.push(`${name} is ${Number(mean.toPrecision(6))}, below its threshold of ${threshold}.`);
     if (failIfWorse && !compared) failures.push(`${name} cannot be compared, since no case has it on both sides.`);

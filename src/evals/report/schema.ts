@@ -30,7 +30,7 @@ export const rowSchema = z.object({
   scores: byScorer(z.number()),
   /** What scorers said of their scores. */
   reasons: byScorer(z.string()),
-  /** The scorers that threw or gave no score. Their score is 0. */
+  /** The scorers that threw or gave no valid score. They are not in `scores`. */
   scorerErrors: byScorer(z.string()),
   /** What its run's calls cost, whether they were paid for now or reused. Then the same for its scorers' calls. */
   usage: usageSchema,
@@ -55,7 +55,7 @@ const scoreSummarySchema = z.object({
   interval: z.tuple([z.number(), z.number()]).optional(),
   /** How many cases have a score. */
   cases: count,
-  /** For how many rows the scorer failed. */
+  /** For how many rows the scorer failed. Those are not in the mean. */
   errors: count,
   /** The models that the scorer asked. With any, its scores are model-labelled. */
   labelledBy: z.array(z.string()),
@@ -63,7 +63,7 @@ const scoreSummarySchema = z.object({
 export type ScoreSummary = z.infer<typeof scoreSummarySchema>;
 
 const scoreComparisonSchema = z.object({
-  /** How many cases have this score on both sides. The rest is about those. */
+  /** How many cases have this score on both sides. The rest is about those, in the repetitions that both have scored. */
   cases: count,
   mean: z.number(),
   baselineMean: z.number(),

@@ -4,15 +4,14 @@ import { type EvalRow, isScored, type SavedEvalReport, type ScoreSummary } from 
 import { intervalOf, meanOf } from "./statistics.js";
 import { addUsage, noUsage } from "./usage.js";
 
-/** The sums over the scored repetitions of one case. */
+/** The scored repetitions of one case, and the sums of what they used. */
 export interface CaseTotals {
   readonly hash: string;
   rows: number;
   usage: Usage;
   callSeconds: number;
-  readonly scores: Record<string, number>;
-  /** A hash of each repetition's output. */
-  readonly outputs: string[];
+  /** By their number, from 0. One that is not scored leaves a gap. */
+  readonly repetitions: { readonly outputHash: string; readonly scores: EvalRow["scores"] }[];
 }
 
 /** Adds up rows, and keeps none of their texts. */
@@ -23,7 +22,8 @@ export class Tally {
   runUsage = noUsage;
   scorerUsage = noUsage;
   reused = noUsage;
-  readonly #errors = new Map<string, number>();
+  /** For each scorer that has failed: on how many rows, and its first message. */
+  readonly scorerErrors = new Map<string, { count: number; message: string }>();
 
   add(row: EvalRow): void {
     this.counts[row.status] += 1;
@@ -33,26 +33,26 @@ export class Tally {
     for (const model of row.models) this.models.add(model);
     if (!isScored(row)) return;
     const { id, hash } = row;
-    const totals = this.cases.get(id) ?? { hash, rows: 0, usage: noUsage, callSeconds: 0, scores: {}, outputs: [] };
+    const totals = this.cases.get(id) ?? { hash, rows: 0, usage: noUsage, callSeconds: 0, repetitions: [] };
     this.cases.set(id, totals);
     totals.rows += 1;
     totals.usage = addUsage(totals.usage, row.usage);
     totals.callSeconds += row.callSeconds;
-    totals.outputs[row.repetition - 1] = shortHash(row.output ?? "", 8);
-    for (const [name, score] of Object.entries(row.scores)) totals.scores[name] = (totals.scores[name] ?? 0) + score;
-    for (const name of Object.keys(row.scorerErrors)) this.#errors.set(name, (this.#errors.get(name) ?? 0) + 1);
+    totals.repetitions[row.repetition - 1] = { outputHash: shortHash(row.output ?? "", 8), scores: { ...row.scores } };
+    for (const [name, message] of Object.entries(row.scorerErrors)) {
+      const errors = this.scorerErrors.get(name) ?? { count: 0, message };
+      this.scorerErrors.set(name, { ...errors, count: errors.count + 1 });
+    }
   }
 
   /** The repetitions of a case are not independent, so each case counts once, with its mean. */
   summarize(scorer: string): Omit<ScoreSummary, "labelledBy"> | undefined {
-    const means = [...this.cases.values()].flatMap((totals) => meanScore(totals, scorer) ?? []);
+    const means = [...this.cases.values()]
+      .map(({ repetitions }) => repetitions.flatMap(({ scores }) => scores[scorer] ?? []))
+      .filter((scores) => scores.length > 0)
+      .map(meanOf);
     if (means.length === 0) return undefined;
-    const errors = this.#errors.get(scorer) ?? 0;
+    const errors = this.scorerErrors.get(scorer)?.count ?? 0;
     return { mean: meanOf(means), interval: intervalOf(means), cases: means.length, errors };
   }
-}
-
-export function meanScore({ scores, rows }: CaseTotals, scorer: string): number | undefined {
-  const sum = scores[scorer];
-  return sum === undefined ? undefined : sum / rows;
 }

@@ -1,22 +1,24 @@
 import { existsSync, mkdirSync, readdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import type { LaunchOptions } from "../../agent/launch.js";
+import { MemoryCopies } from "../../memory/copies.js";
 import type { RunEvent } from "../../run/reporting/events.js";
 import { defaultStore, runStore } from "../../store/select-store.js";
-import { describeError, TroupeError } from "../../util/errors.js";
+import { isWithin } from "../../tools/confinement.js";
+import { TroupeError } from "../../util/errors.js";
 import { privateFolder } from "../../util/file-modes.js";
 import { shortHash } from "../../util/ids.js";
 import type { Secrets } from "../../util/secrets.js";
-import { takeStart } from "../../util/text.js";
 import type { CheckedCase } from "../cases/case.js";
 import { type EvalFolder, folderName, samplePath, workspaceOf } from "../folder.js";
 import { writing } from "../json-lines.js";
 import type { CheckedOptions } from "../options.js";
-import type { EvalRow } from "../report/schema.js";
+import { type EvalRow, isScored } from "../report/schema.js";
 import { findInterruption } from "../stops.js";
-import { type CaseRun, isFinished, type Outcome, type Target } from "../target.js";
+import { type CaseRun, isFinished, type Outcome, type Target, withCaseInError } from "../target.js";
 import { type CallSources, SavedCalls } from "./calls.js";
 import { checkSavedRun } from "./check-saved.js";
+import { type Ending, endingOf, errorOf, hashOf, noOutcome } from "./ending.js";
 import { SampleLog } from "./log.js";
 import { emptyRow, usageOfRow } from "./row.js";
 import { type Scores, score } from "./scoring.js";
@@ -42,10 +44,7 @@ export interface SampleResult {
   readonly labelledBy: ReadonlyMap<string, readonly string[]>;
 }
 
-type Ending = Pick<EvalRow, "status" | "error"> & { readonly outcome: Outcome; readonly hasStarted?: boolean };
-
 const scorerPrefix = "scorer-";
-const noOutcome: Outcome = { reason: "aborted", output: "", text: "", history: [], questions: [] };
 
 /** One repetition of one case: it is run, resumed or kept, and then scored. */
 export class Sample {
@@ -56,6 +55,8 @@ export class Sample {
   readonly #folder: string;
   readonly #runFolder: string;
   readonly #sources: CallSources;
+  /** So that no case recalls what another has said, and the real memories stay as they are. */
+  readonly #memories: MemoryCopies;
   /** Of all that its run is given. */
   readonly #hash: string;
   readonly #scorerCalls = new Map<string, SavedCalls>();
@@ -70,6 +71,7 @@ export class Sample {
     this.#path = samplePath(each.id, repetition);
     this.#folder = join(folder.path, this.#path);
     this.#runFolder = join(this.#folder, "run");
+    this.#memories = new MemoryCopies(join(this.#folder, "memory"), (path) => isWithin(this.#folder, path));
     this.#sources = {
       evalId: folder.identity.id,
       workspace: workspaceOf(folder.path, each.id, repetition),
@@ -81,26 +83,25 @@ export class Sample {
 
   async run(): Promise<SampleResult> {
     const { log, evalId } = this.#sources;
-    let { outcome, status, error } = (await this.#continueSaved()) ?? (await this.#startAfresh());
+    let { outcome, status, error } = await this.#finishRun();
     let scores: Scores | undefined;
     try {
-      if (status === "done" || status === "failed") scores = await this.#score({ outcome, status, error });
+      if (isScored({ status })) scores = await this.#score({ outcome, status, error });
     } catch (interruption) {
       if (!(interruption instanceof TroupeError)) throw interruption;
       [status, error] = ["unfinished", errorOf(interruption)];
     }
     const scorerCalls = [...this.#scorerCalls];
+    const scorerAnswers = scorerCalls.flatMap(([, { used }]) => used);
+    if (status === "done")
+      this.#state.folder.addFinishedRun([...log.used, ...scorerAnswers].map(({ charge }) => charge));
     const row: EvalRow = {
       ...emptyRow(this.#case, this.#repetition),
       status,
       ...(isFinished(outcome) && { output: outcome.text, data: outcome.data, failure: outcome.failure }),
       error,
       ...scores,
-      ...usageOfRow(
-        log.used,
-        scorerCalls.flatMap(([, { used }]) => used),
-        evalId,
-      ),
+      ...usageOfRow(log.used, scorerAnswers, evalId),
       seconds: Math.round(log.all("stop").reduce((sum, { seconds }) => sum + seconds, 0) * 1000) / 1000,
       run: existsSync(this.#runFolder) ? `${this.#path}/run` : undefined,
     };
@@ -115,6 +116,24 @@ export class Sample {
     return { config, use, services, registry, logger, human, context, signal: this.#state.signal };
   }
 
+  async #finishRun(): Promise<Ending> {
+    let ending: Ending;
+    try {
+      ending = (await this.#continueSaved()) ?? (await this.#startAfresh());
+    } finally {
+      this.#memories.close();
+    }
+    // The copies may be large, and only a run that is to be resumed needs them.
+    if (isScored(ending)) writing(this.#folder, () => this.#memories.remove());
+    return ending;
+  }
+
+  async #newRun(): Promise<CaseRun> {
+    const caseRun = await this.#state.target.runFor(this.#case, this.#sources.workspace);
+    caseRun.run.memoryCopies = this.#memories;
+    return caseRun;
+  }
+
   /** Keeps or resumes the run that this eval has saved, but only if today's code would have done the same. */
   async #continueSaved(): Promise<Ending | undefined> {
     const { log, evalId } = this.#sources;
@@ -122,8 +141,8 @@ export class Sample {
     if (start?.eval !== evalId || !(await runStore(this.#runFolder).exists())) return undefined;
     this.#savedRun = "outdated";
     if (start.hash !== this.#hash) return undefined;
-    const { target, secrets, signal } = this.#state;
-    const checked = await target.runFor(this.#case, this.#sources.workspace);
+    const { secrets, signal } = this.#state;
+    const checked = await this.#newRun();
     const options = { ...this.#runOptions, logger: undefined };
     const { hasSameCalls, hasSameResults, outcome } = await checkSavedRun(
       checked,
@@ -135,11 +154,13 @@ export class Sample {
     const result = log.all("stop").at(-1)?.result;
     if (hasSameCalls && outcome && result === hashOf(outcome)) {
       this.#savedRun = "kept";
-      return this.#endingOf(outcome);
+      return endingOf(outcome, this.#isBudgetSpent);
     }
     const canResume = hasSameCalls && hasSameResults && result === undefined;
     if (!canResume && !signal.aborted) return undefined;
-    const ending = signal.aborted ? this.#endingOf(noOutcome) : await this.#launch({ recoverPath: this.#runFolder });
+    const ending = signal.aborted
+      ? endingOf(noOutcome, this.#isBudgetSpent)
+      : await this.#launch({ recoverPath: this.#runFolder });
     // A team may refuse a saved run, as when it has lost a role.
     if (ending.status === "failed" && !ending.hasStarted) return undefined;
     this.#savedRun = undefined;
@@ -150,18 +171,19 @@ export class Sample {
     const { log, evalId, workspace } = this.#sources;
     const { setup } = this.#state.options;
     writing(this.#folder, () => mkdirSync(this.#folder, { recursive: true, mode: privateFolder }));
+    writing(this.#folder, () => this.#memories.remove());
     this.#remove((name) => name === "run" || name === "workspace");
     log.add({ type: "start", eval: evalId, hash: this.#hash });
     if (setup) {
       mkdirSync(workspace);
-      await setup({ ...this.#case, workspace });
+      await withCaseInError("setup", this.#case, () => setup({ ...this.#case, workspace }));
     }
     return this.#launch({ storage: this.#runFolder });
   }
 
   async #launch(where: Pick<LaunchOptions, "storage" | "recoverPath">): Promise<Ending> {
     const { log } = this.#sources;
-    const caseRun = await this.#state.target.runFor(this.#case, this.#sources.workspace);
+    const caseRun = await this.#newRun();
     // Its journal has no charge for a reused call, and its own budget must count that too.
     for (const { charge } of log.used.filter(({ paidBy }) => paidBy !== this.#sources.evalId))
       caseRun.run.ledger.expect({ ...charge });
@@ -173,7 +195,7 @@ export class Sample {
       hasStarted ||= event.type === "runStart";
       recordTools(event);
     }).then(
-      (outcome) => this.#endingOf(outcome),
+      (outcome) => endingOf(outcome, this.#isBudgetSpent),
       (error): Ending => {
         const interruption = findInterruption(error);
         const outcome = { ...noOutcome, history: caseRun.history() };
@@ -205,6 +227,7 @@ export class Sample {
       owner: "the eval",
       ledger: folder.ledger,
       reservations: folder.reservations,
+      finished: folder.finished,
       charge: (charge) => folder.charge(charge),
       onSpent: () => {
         this.#isBudgetSpent = true;
@@ -222,33 +245,6 @@ export class Sample {
       },
     };
     return launch(options).finally(() => secrets.addAll(run.secrets));
-  }
-
-  #endingOf(outcome: Outcome): Ending {
-    const end = (status: Ending["status"], code: string, message: string): Ending => ({
-      outcome,
-      status,
-      error: { code, message },
-    });
-    const [question] = outcome.questions;
-    switch (outcome.reason) {
-      case "done":
-        return { outcome, status: "done" };
-      case "limit":
-        return end("done", "LIMIT", "Its rounds ran out.");
-      case "waiting":
-        return end(
-          "waiting",
-          "WAITING",
-          `${question?.role} waits for a person: ${takeStart(question?.prompt ?? "", 200)}`,
-        );
-      case "aborted":
-        return end("unfinished", "ABORTED", "The eval was cancelled.");
-      case "budget":
-        return this.#isBudgetSpent
-          ? end("unfinished", "BUDGET", "The eval's budget is spent.")
-          : end("failed", "BUDGET", "The run's own budget is spent.");
-    }
   }
 
   async #score({ outcome, status, error }: Ending): Promise<Scores> {
@@ -284,13 +280,4 @@ export class Sample {
         rmSync(join(this.#folder, name), { recursive: true, force: true });
     });
   }
-}
-
-function hashOf({ reason, failure, text, data, history }: Outcome): string {
-  return shortHash(JSON.stringify([reason, failure, text, data, history.map(({ content }) => content)]));
-}
-
-function errorOf(error: unknown): EvalRow["error"] {
-  const { code, message } = describeError(error);
-  return { code, message };
 }

@@ -17,7 +17,7 @@ export type ScorerLauncher = (run: CaseRun, scorer: string, number: number) => P
 const maxReasonLength = 4000;
 
 /**
- * Calls each scorer in turn. One that fails gives 0, since leaving the row out would raise the mean.
+ * Calls each scorer in turn. One that fails gives no score, since its failure may say nothing about the run.
  * This throws if a scorer could not do its work, as when the budget is spent, even if the scorer caught that error.
  */
 export async function score(
@@ -52,7 +52,6 @@ export async function score(
       interruption ??= findInterruption(error);
       // A scorer that heeds the signal has not failed.
       if (seen.signal.aborted) interruption ??= new TroupeError("ABORTED", "The eval was cancelled.");
-      result.scores[name] = 0;
       result.scorerErrors[name] = clip(messageOf(error), maxReasonLength);
     }
     await Promise.all(runs);
