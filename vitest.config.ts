@@ -6,6 +6,8 @@ import { defineConfig } from "vitest/config";
 const source = (path: string): string => fileURLToPath(new URL(`./src/${path}`, import.meta.url));
 
 export default defineConfig({
+  // Vite leaves out .cts by default.
+  oxc: { include: /\.([cm]?ts|[jt]sx)$/ },
   resolve: {
     alias: {
       "troupe/testing": source("testing/index.ts"),

@@ -2,6 +2,7 @@
 // Each entry point is replaced in place. Dependencies stay outside, and the code is not minified.
 import { readFileSync, rmSync } from "node:fs";
 import { isAbsolute, resolve } from "node:path";
+import { pathToFileURL } from "node:url";
 import { build } from "vite";
 
 const { bin, exports } = JSON.parse(readFileSync("package.json", "utf8"));
@@ -18,10 +19,37 @@ function chunkFor(id, graph) {
   return core.has(id) ? "core" : undefined;
 }
 
+/** It stays a file of its own, since only as CommonJS can it load packages lazily in a user's bundle. */
+const commonJs = resolve("dist/src/util/packages.cjs");
+
+/** What it takes to survive a user's bundler. See docs/bundling.md. */
+const forBundlers = {
+  name: "for-bundlers",
+  enforce: "pre",
+  resolveId: (id) => (id.endsWith("/packages.cjs") ? { id: commonJs, external: "relative" } : undefined),
+  async load(id) {
+    if (!id.endsWith("/use/probe-files.js")) return undefined;
+    const { probeFiles } = await import(pathToFileURL(id));
+    return `export const probeFiles = () => (${JSON.stringify(probeFiles())});`;
+  },
+  // The name of a class is the default name of its role, action or graph, so no minifier may change it.
+  transform(code) {
+    if (!/\bclass /.test(code)) return undefined;
+    const lines = this.parse(code)
+      .body.map((node) => node.declaration ?? node)
+      .filter(
+        ({ type, id, superClass }) => type === "ClassDeclaration" && (superClass || /^(Role|Action)$/.test(id.name)),
+      )
+      .map(({ id: { name } }) => `Object.defineProperty(${name}, "name", { value: "${name}" });`);
+    return { code: [code, ...lines].join("\n"), map: null };
+  },
+};
+
 rmSync("dist/chunks", { recursive: true, force: true });
 await build({
   configFile: false,
   logLevel: "warn",
+  plugins: [forBundlers],
   build: {
     ssr: true,
     target: "esnext",

@@ -14,8 +14,8 @@ const manifestSchema = z.object({
   bin: names.catch(undefined),
 });
 
-/** A package as it is installed beside Troupe. */
-function find(name: string, from: string = import.meta.url) {
+/** A package as it is installed beside Troupe, or beside its bundle. A CommonJS bundle has no import.meta.url. */
+function find(name: string, from: string = import.meta.url ?? __filename) {
   const homes = (createRequire(from).resolve.paths(name) ?? []).map((folder) => join(folder, name));
   const home = homes.find((folder) => existsSync(join(folder, "package.json")));
   return home

@@ -4,7 +4,7 @@ import type { Job, Queue } from "bullmq";
 import type { Redis } from "ioredis";
 import { z } from "zod";
 import { messageOf, TroupeError } from "../util/errors.js";
-import { throwMissingDependency } from "../util/optional.js";
+import { loadOptional } from "../util/optional.js";
 import { publicUrl } from "../util/secrets.js";
 import { type LimiterScript, type RunScript, scripts } from "./scripts.js";
 
@@ -71,9 +71,8 @@ export class Connection {
     { redis: url, queue }: z.output<typeof clusterOptionsSchema>,
     isWorker = false,
   ): Promise<Connection> {
-    const [bull, { Redis }] = await Promise.all([import("bullmq"), import("ioredis")]).catch((cause) =>
-      throwMissingDependency("troupe/cluster", "bullmq ioredis", cause),
-    );
+    const bull = loadOptional<Connection["bull"]>("bullmq", "troupe/cluster", "bullmq ioredis");
+    const { Redis } = loadOptional<typeof import("ioredis")>("ioredis", "troupe/cluster");
     let wasReached = false;
     let failure: unknown;
     const redis = new Redis(url.replace(/^valkey/i, "redis"), {

@@ -1,5 +1,5 @@
 import { existsSync, statSync } from "node:fs";
-import { createRequire } from "node:module";
+import { lazy } from "../util/optional.js";
 import { readTextFile } from "./text-file.js";
 
 export type Variables = (name: string) => string | undefined;
@@ -31,6 +31,5 @@ export function expand(text: string, lookUp: Variables): { text: string; missing
 
 // Not util.parseEnv, which on Node 20 loses the variable after an indented comment or a line of spaces.
 function parse(text: string): NodeJS.Dict<string> {
-  const dotenv: typeof import("dotenv") = createRequire(import.meta.url)("dotenv");
-  return dotenv.parse(text);
+  return lazy.dotenv().parse(text);
 }

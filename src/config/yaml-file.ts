@@ -1,5 +1,5 @@
-import { createRequire } from "node:module";
 import type * as Yaml from "yaml";
+import { lazy } from "../util/optional.js";
 import { readTextFile } from "./text-file.js";
 
 export interface ParsedYaml {
@@ -20,7 +20,7 @@ const commonMistakes = [
 /** Parses with every value as text, so that a version or a key made of digits keeps its spelling. */
 export function parseYamlFile(file: string, kind: "config" | "workflow"): ParsedYaml {
   // Loaded here, since a program that is configured in code never needs it.
-  const yaml: typeof Yaml = createRequire(import.meta.url)("yaml");
+  const yaml = lazy.yaml() as typeof Yaml;
   const lineCounter = new yaml.LineCounter();
   const lineAt = (offset: number): number => lineCounter.linePos(offset).line;
   // The library's own messages would quote the line, which may hold a key.

@@ -1,10 +1,9 @@
 import { existsSync, mkdirSync, statSync, writeFileSync } from "node:fs";
-import { createRequire } from "node:module";
 import { dirname } from "node:path";
 import type Libsql from "libsql";
 import { messageOf, TroupeError } from "../util/errors.js";
 import { makePrivate, privateFile, privateFolder } from "../util/file-modes.js";
-import { throwMissingDependency } from "../util/optional.js";
+import { loadOptional } from "../util/optional.js";
 
 const version = 1;
 /** Marks the file as ours: "TRPE". */
@@ -32,14 +31,6 @@ const writersTable = `
 
 const opened = new Map<string, Database>();
 
-function load<Module>(name: string): Module {
-  try {
-    return createRequire(import.meta.url)(name);
-  } catch (cause) {
-    return throwMissingDependency("Long-term memory", name, cause);
-  }
-}
-
 /** A SQLite file of memories. A process has one connection to each, and any number of processes may share it. */
 export class Database {
   readonly #connection: Libsql.Database;
@@ -48,7 +39,7 @@ export class Database {
   #hasVectors = false;
 
   private constructor(path: string) {
-    const Connection = load<typeof Libsql>("libsql");
+    const Connection = loadOptional<typeof Libsql>("libsql", "Long-term memory");
     mkdirSync(dirname(path), { recursive: true, mode: privateFolder });
     // SQLite gives its -wal and -shm files the mode of this one.
     if (!existsSync(path)) writeFileSync(path, "", { flag: "a", mode: privateFile });
@@ -127,7 +118,8 @@ export class Database {
   /** Loads the vector index. A store that is searched only by keywords never needs it. */
   withVectors(): this {
     if (this.#hasVectors) return this;
-    this.#connection.loadExtension(load<typeof import("sqlite-vec")>("sqlite-vec").getLoadablePath());
+    const extension = loadOptional<typeof import("sqlite-vec")>("sqlite-vec", "Long-term memory");
+    this.#connection.loadExtension(extension.getLoadablePath());
     this.transaction(() =>
       this.#connection.exec(
         "create virtual table if not exists sketches using vec0 (space integer partition key, bits bit[512])",

@@ -1,15 +1,15 @@
 import type { ChildProcessWithoutNullStreams } from "node:child_process";
-import {
-  type JSONRPCMessage,
-  SSEClientTransport,
-  STDIO_DEFAULT_MAX_BUFFER_SIZE,
-  StreamableHTTPClientTransport,
-} from "@modelcontextprotocol/client";
-import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
+import type { JSONRPCMessage } from "@modelcontextprotocol/client";
 import { EventSourceParserStream } from "eventsource-parser/stream";
 import type { McpSettings } from "../config/schema.js";
 import { markIntegers, parseExactJson, unmarkIntegers } from "../structured/big-integers.js";
 import { isRecord, tryJson } from "../util/json.js";
+import {
+  SSEClientTransport,
+  STDIO_DEFAULT_MAX_BUFFER_SIZE,
+  StdioClientTransport,
+  StreamableHTTPClientTransport,
+} from "./mcp-sdk.js";
 
 // The SDK rounds integers beyond 2^53. These transports keep them exact, in both requests and results.
 

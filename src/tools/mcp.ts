@@ -1,27 +1,22 @@
-import { createRequire } from "node:module";
 import type { Readable } from "node:stream";
 import { isDeepStrictEqual } from "node:util";
-import {
-  type CallToolResult,
-  Client,
-  SSEClientTransport,
-  StreamableHTTPClientTransport,
-} from "@modelcontextprotocol/client";
-import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
+import type { CallToolResult } from "@modelcontextprotocol/client";
 import pidtree from "pidtree";
 import { z } from "zod";
 import type { Run } from "../run/run.js";
 import { stringifyMarked } from "../structured/big-integers.js";
 import { causeChain, messageOf, TroupeError } from "../util/errors.js";
 import { isRecord, tryJson } from "../util/json.js";
+import { lazy } from "../util/optional.js";
 import { publicUrl } from "../util/secrets.js";
 import { takeEnd, takeStart } from "../util/text.js";
 import { didYouMean, listOf } from "../util/validate.js";
+import { Client, SSEClientTransport, StdioClientTransport, StreamableHTTPClientTransport } from "./mcp-sdk.js";
 import { formatInstructions, type McpServer, qualifiedToolName } from "./mcp-server.js";
 import { exactContentKey, type McpTransport, transportFor } from "./mcp-transport.js";
 import { type Tool, type ToolContext, toolDefaults } from "./tool.js";
 
-const { version } = createRequire(import.meta.url)("troupe/package.json") as { version: string };
+const { version } = lazy.manifest();
 const anyArguments = z.record(z.string(), z.unknown());
 const maxTimerMs = 2 ** 31 - 1;
 const closeTimeout = 2000;

@@ -3,7 +3,6 @@ import type { Layer } from "../config/layer.js";
 import { addMcpSecrets } from "../config/mcp-secrets.js";
 import type { Run } from "../run/run.js";
 import { TroupeError } from "../util/errors.js";
-import { throwMissingDependency } from "../util/optional.js";
 import { didYouMean, listOf } from "../util/validate.js";
 import { builtInTools } from "./built-in.js";
 import type { McpConnection } from "./mcp.js";
@@ -105,12 +104,10 @@ export class Toolbox {
     const known = this.#connected.get(key);
     if (known) return known;
     addMcpSecrets(server.settings, run.secrets);
-    const connection: Promise<McpConnection | undefined> = import("./mcp.js")
-      .catch((cause) => throwMissingDependency(`The MCP server ${server.name}`, "@modelcontextprotocol/client", cause))
-      .then(({ McpConnection }) =>
-        // The run may have stopped while the client was loading.
-        this.#connected.get(key) === connection ? new McpConnection(server, run, () => this.#changes++) : undefined,
-      );
+    const connection: Promise<McpConnection | undefined> = import("./mcp.js").then(({ McpConnection }) =>
+      // The run may have stopped while the client was loading.
+      this.#connected.get(key) === connection ? new McpConnection(server, run, () => this.#changes++) : undefined,
+    );
     this.#connected.set(key, connection);
     run.onStop(() => this.#connected.delete(key));
     return connection;

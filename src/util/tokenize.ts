@@ -1,4 +1,4 @@
-import { createRequire } from "node:module";
+import { lazy } from "./optional.js";
 
 const unspaced = "\\p{scx=Han}\\p{scx=Hiragana}\\p{scx=Katakana}\\p{scx=Hangul}\\p{scx=Thai}";
 const runs = new RegExp(`((?:(?=[\\p{L}\\p{M}])[${unspaced}])+)|(?:(?![${unspaced}])[\\p{L}\\p{M}\\p{N}])+`, "gu");
@@ -10,7 +10,7 @@ let stopWords: Set<string> | undefined;
  */
 export function searchTerms(text: string): string[] {
   if (!stopWords) {
-    const { eng, zho }: typeof import("stopword") = createRequire(import.meta.url)("stopword");
+    const { eng, zho } = lazy.stopword();
     stopWords = new Set([...eng, ...zho, "s", "t", "does", "when", "why", "will", "not"]);
   }
   const isStop = (word: string): boolean => stopWords?.has(word) === true;

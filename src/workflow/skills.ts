@@ -1,5 +1,4 @@
 import { existsSync, readdirSync, readFileSync } from "node:fs";
-import { createRequire } from "node:module";
 import { join, resolve } from "node:path";
 import { z } from "zod";
 import { argumentsOf } from "../agent/tool-calls/call-tool.js";
@@ -9,6 +8,7 @@ import { Workspace } from "../tools/workspace.js";
 import { decodeText } from "../util/decode.js";
 import { messageOf, TroupeError } from "../util/errors.js";
 import { shortHash } from "../util/ids.js";
+import { lazy } from "../util/optional.js";
 import { check, didYouMean, listOf } from "../util/validate.js";
 import type { LoadContext, NodeExecution } from "./compiled-workflow.js";
 import type { ConfigOf } from "./file/schema.js";
@@ -36,7 +36,7 @@ const frontSchema = z.object({
 });
 
 function readSkill(folder: string, name: string, text: string): Skill {
-  const yaml: typeof import("yaml") = createRequire(import.meta.url)("yaml");
+  const yaml = lazy.yaml();
   const [, front = ""] = text.split(/^---[ \t]*\r?$/m, 2);
   const found = check(
     frontSchema,

@@ -1,9 +1,7 @@
-import { readdirSync, readFileSync } from "node:fs";
-import { createRequire } from "node:module";
-import { dirname, join } from "node:path";
 import { z } from "zod";
 import type { ProjectFolder } from "../../project/folder.js";
 import { summarizeOutput } from "../evidence.js";
+import { probeFiles } from "./probe-files.js";
 import type { Gestures, TrialRequest } from "./trial.js";
 
 /** The probe's input. The probe runs in the sandbox, since a server and its client must share a loopback interface. */
@@ -49,13 +47,8 @@ const timeout = 300;
 /** Runs the probe. Returns its report, or the reason why there is none. */
 export async function probe(copy: ProjectFolder, job: Job): Promise<Report | string> {
   await copy.ctx.step("copy the probe", async () => {
-    // Always the built files, since Node 20 runs no TypeScript.
-    const built = join(
-      dirname(createRequire(import.meta.url).resolve("troupe/package.json")),
-      "dist/actions/checks/use/probe",
-    );
-    for (const name of readdirSync(built).filter((each) => each.endsWith(".mjs")))
-      await copy.files.write(`${home}/${name}`, readFileSync(join(built, name)));
+    for (const [name, text] of Object.entries(probeFiles()))
+      await copy.files.write(`${home}/${name}`, Buffer.from(text));
   });
   const run = await copy.exec(["node", `${home}/main.mjs`], { input: JSON.stringify(job), timeout });
   if (run.stoppedBy) return `It was stopped at the sandbox's limit on ${run.stoppedBy}.`;

@@ -1,7 +1,7 @@
-import { createRequire } from "node:module";
 import { type Observable, Subject } from "rxjs";
 import { z } from "zod";
 import { messageOf } from "../../util/errors.js";
+import { lazy } from "../../util/optional.js";
 import type { Secrets } from "../../util/secrets.js";
 import { check } from "../../util/validate.js";
 import type { EventBody, Place, RunEvent, Warning, WarningCode } from "./events.js";
@@ -75,11 +75,9 @@ export class Reporter {
   startLog(): void {
     const asked = process.env.TROUPE_LOG;
     if (this.logger || !asked) return;
-    const pino: typeof import("pino") = createRequire(import.meta.url)("pino");
-    this.logger = pino.pino(
-      { level: check(levelSchema, asked.toLowerCase(), "TROUPE_LOG"), base: null },
-      process.stderr,
-    );
+    this.logger = lazy
+      .pino()
+      .pino({ level: check(levelSchema, asked.toLowerCase(), "TROUPE_LOG"), base: null }, process.stderr);
   }
 
   emit(place: Place, body: EventBody): void {

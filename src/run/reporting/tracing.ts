@@ -1,7 +1,7 @@
 import { AsyncLocalStorage } from "node:async_hooks";
-import { createRequire } from "node:module";
 import type * as Api from "@opentelemetry/api";
 import { messageOf, type StopReason, TroupeError, toStopReason } from "../../util/errors.js";
+import { loadOptional } from "../../util/optional.js";
 import type { Place } from "./events.js";
 
 type Attributes = Record<string, string | number | readonly string[] | undefined>;
@@ -26,7 +26,7 @@ const registered = Symbol.for("opentelemetry.js.api.1");
 const enclosing = new AsyncLocalStorage<Api.Context>();
 
 export class Tracer {
-  readonly #api: typeof Api = createRequire(import.meta.url)("@opentelemetry/api");
+  readonly #api = loadOptional<typeof Api>("@opentelemetry/api", "Tracing");
   readonly #tracer = this.#api.trace.getTracer("troupe");
   readonly #showsContent = /^(true|span_only|span_and_event)$/i.test(
     process.env.OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT?.trim() ?? "",
@@ -45,8 +45,7 @@ export class Tracer {
     try {
       return new Tracer(run, scrub);
     } catch (error) {
-      const what = `OpenTelemetry is set up, but its API did not load (${messageOf(error).split("\n")[0]})`;
-      return void warn(`${what}, so this run has no spans. Install it with: npm install @opentelemetry/api`);
+      return void warn(`OpenTelemetry is set up, but this run has no spans. ${messageOf(error)}`);
     }
   }
 

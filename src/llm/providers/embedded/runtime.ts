@@ -1,8 +1,9 @@
 import type { Llama } from "node-llama-cpp";
 import { messageOf, TroupeError } from "../../../util/errors.js";
+import { importOptional } from "../../../util/optional.js";
 import { CpuThreads } from "./threads.js";
 
-const install = "npm install node-llama-cpp@3.21.1";
+const release = "node-llama-cpp@3.21.1";
 
 export interface Runtime {
   readonly library: typeof import("node-llama-cpp");
@@ -24,13 +25,7 @@ export function runtime(): Promise<Runtime> {
 }
 
 async function start(): Promise<Runtime> {
-  const library = await import("node-llama-cpp").catch((cause: unknown) => {
-    const problem = /Cannot find (package|module) 'node-llama-cpp'/.test(messageOf(cause))
-      ? "is not installed"
-      : `did not load (${messageOf(cause)})`;
-    const message = `The embedded model runs on node-llama-cpp, which ${problem}. Run: ${install}`;
-    throw new TroupeError("MISSING_DEPENDENCY", message, { cause });
-  });
+  const library = await importOptional<Runtime["library"]>("node-llama-cpp", "The embedded model", release);
 
   let errors: string[] = [];
   const { execArgv } = process;
@@ -58,7 +53,7 @@ async function start(): Promise<Runtime> {
     throw new TroupeError(
       "MISSING_DEPENDENCY",
       `node-llama-cpp has no prebuilt binary that works on this ${process.platform}-${process.arch} system ` +
-        `(${messageOf(cause)}). Run "${install}" without omitting optional packages, or use another api_type.`,
+        `(${messageOf(cause)}). Run "npm install ${release}" without omitting optional packages, or use another api_type.`,
       { cause },
     );
   } finally {

@@ -1,7 +1,6 @@
 import { apiOf } from "../../../config/api-types.js";
 import type { LlmSettings } from "../../../config/schema.js";
 import { TroupeError } from "../../../util/errors.js";
-import { throwMissingDependency } from "../../../util/optional.js";
 import type { ModelCall, ModelReply, ModelRequest, Provider } from "../../provider.js";
 import { assertTemplateHasTools } from "./llama-template.js";
 import { withModelList } from "./model-list.js";
@@ -14,10 +13,7 @@ type Complete = Provider["complete"];
 const loaders: Record<ReturnType<typeof apiOf>, () => Promise<{ complete: Complete }>> = {
   chat: () => import("./chat/index.js"),
   responses: () => import("./responses/index.js"),
-  messages: () =>
-    import("./messages/index.js").catch((error) =>
-      throwMissingDependency(`Anthropic's own API (for the other one, set "api: chat")`, "@anthropic-ai/sdk", error),
-    ),
+  messages: () => import("./messages/index.js"),
 };
 const loaded = new Map<string, Complete>();
 /** The models that have refused the Responses API, with their servers and keys. */

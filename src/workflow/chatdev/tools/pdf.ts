@@ -1,8 +1,12 @@
 import { readFile } from "node:fs/promises";
 import { buffer } from "node:stream/consumers";
-import { create } from "fontkit";
-import { lexer, type MarkedToken, type Token, type Tokens } from "marked";
-import PdfDocument from "pdfkit";
+import type { MarkedToken, Token, Tokens } from "marked";
+import { loadOptional } from "../../../util/optional.js";
+
+const [feature, install] = ["A PDF", "pdfkit fontkit marked"];
+const PdfDocument = loadOptional<typeof import("pdfkit")>("pdfkit", feature, install);
+const { create } = loadOptional<typeof import("fontkit")>("fontkit", feature, install);
+const { lexer } = loadOptional<typeof import("marked")>("marked", feature, install);
 
 const builtInFonts = {
   plain: "Helvetica",

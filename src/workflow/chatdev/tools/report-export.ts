@@ -13,11 +13,7 @@ export const exportTool = (): Tool =>
     description: `Makes a PDF of the report, as ${pdfFile}.`,
     async run(_, ctx) {
       const { loadFonts, renderPdf } = await import("./pdf.js").catch((error: unknown) => {
-        const what = `A PDF needs optional packages that did not load (${(error as { code?: string }).code}).`;
-        throw toolErrorWithWarning(
-          ctx,
-          `${what} Run: npm install pdfkit fontkit marked. The report is in ${reportFile}.`,
-        );
+        throw toolErrorWithWarning(ctx, `The report is in ${reportFile}. ${messageOf(error)}`);
       });
       const markdown = readResearch(ctx, reportFile);
       if (markdown.trim() === "") throw toolError("The report is empty. Write a chapter first.");

@@ -1,4 +1,3 @@
-import { jsonSchemaOutputFormat } from "@anthropic-ai/sdk/helpers/json-schema";
 import type {
   ContentBlockParam,
   JSONOutputFormat,
@@ -11,6 +10,7 @@ import type { JsonSchema, ModelRequest } from "../../../provider.js";
 import { paramsOf } from "../params.js";
 import type { Form, Quirks } from "../quirks.js";
 import { schemaRules, toolParameters } from "../safe-schema.js";
+import { jsonSchemaOutputFormat } from "./client.js";
 import { History, type Turn, textBlocks } from "./history.js";
 
 type Level = "low" | "medium" | "high";
