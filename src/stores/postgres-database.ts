@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { z } from "zod";
 import { messageOf, TroupeError } from "../util/errors.js";
-import { throwMissingDependency } from "../util/optional.js";
+import { loadOptional } from "../util/optional.js";
 import { redacted } from "../util/secrets.js";
 import { type Database, type Result, retryTime, type Statement, type Transaction } from "./database.js";
 import { parsePostgresUrl } from "./postgres-url.js";
@@ -145,9 +145,7 @@ export class PostgresDatabase implements Database {
 }
 
 async function createPool(connectionString: string): Promise<OwnPool> {
-  const { default: pg } = await import("pg").catch((cause) =>
-    throwMissingDependency("A PostgreSQL store", "pg", cause),
-  );
+  const pg = loadOptional<typeof import("pg")>("pg", "A PostgreSQL store");
   const options = { allowExitOnIdle: true, keepAlive: true, connectionTimeoutMillis: connectTimeout };
   // The pool drops an idle connection that breaks, and makes another when it needs one.
   return new pg.Pool({ connectionString, ...options }).on("error", () => {});

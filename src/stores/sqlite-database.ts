@@ -1,11 +1,10 @@
 import { mkdirSync, realpathSync, statSync, writeFileSync } from "node:fs";
-import { createRequire } from "node:module";
 import { dirname } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import type Libsql from "libsql";
 import { messageOf, TroupeError } from "../util/errors.js";
 import { makePrivate, privateFile, privateFolder } from "../util/file-modes.js";
-import { throwMissingDependency } from "../util/optional.js";
+import { loadOptional } from "../util/optional.js";
 import { type Database, type Result, retryTime, type Statement, type Transaction } from "./database.js";
 import { checkVersion, createTables } from "./schema.js";
 import { LogSync } from "./sqlite-log.js";
@@ -69,7 +68,7 @@ export class SqliteDatabase implements Database {
     // The file may have been deleted or replaced since, and writes to the old one would be lost.
     if (this.#connection && this.#inode === readInode()) return this.#connection;
     this.#disconnect();
-    const Driver = loadDriver();
+    const Driver = loadOptional<typeof Libsql>("libsql", "A SQLite store");
     if (readInode() === undefined) {
       mkdirSync(dirname(path), { recursive: true, mode: privateFolder });
       // SQLite gives its -wal and -shm files the mode of this one.
@@ -175,12 +174,4 @@ function isSelect(sql: string): boolean {
 
 function isBusy(error: unknown): boolean {
   return !(error instanceof TroupeError) && /database is (locked|busy)/i.test(messageOf(error));
-}
-
-function loadDriver(): typeof Libsql {
-  try {
-    return createRequire(import.meta.url)("libsql");
-  } catch (cause) {
-    return throwMissingDependency("A SQLite store", "libsql", cause);
-  }
 }
