@@ -90,7 +90,11 @@ async function start<Input>(
     workspace.acquire((run.caller?.run.services as Services | undefined)?.workspace);
     return started;
   };
-  const schedule = (root: AgentStep): Promise<StopReason> => execution.schedule(root, input);
+  const schedule = (root: AgentStep): Promise<StopReason> => {
+    // At the stop, since until then an action may run a role that no check has seen.
+    run.onStop((reason) => run.services.models.precedence.roleEntries.warnOfUnmatched(reason));
+    return execution.schedule(root, input);
+  };
   try {
     return await runUntilStop(run, { begin, schedule, snapshot: () => execution.snapshot() }, options);
   } finally {

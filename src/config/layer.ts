@@ -30,7 +30,7 @@ export interface Layer {
   readonly llm: Block;
   readonly models: ReadonlyMap<string, Block>;
   /** A role's config is a block, or the name of one under `models`. */
-  readonly roles: readonly { readonly role: string; readonly llm: Block | string }[];
+  readonly roles: readonly { readonly role: string; readonly llm: Block | string; readonly origin: string }[];
   readonly embedding?: Block;
   readonly mcpServers: ReadonlyMap<string, McpEntry>;
   readonly sandbox: SandboxSettings;
@@ -88,7 +88,7 @@ export function parseLayer(source: Source, lookUp: Variables): Layer {
     if (typeof role !== "string")
       throw reader.invalid(path, 'each entry of roles needs "role: NAME" and an "llm:" block.');
     const [llm, at = path] = entry.get("llm") ?? [];
-    return { role: role.trim(), llm: typeof llm === "string" ? llm.trim() : block(llm, at) };
+    return { role: role.trim(), llm: typeof llm === "string" ? llm.trim() : block(llm, at), origin: locate(path) };
   }
 
   function readWorkspace(value: unknown, path: KeyPath): string | undefined {

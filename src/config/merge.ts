@@ -159,7 +159,10 @@ export function mergeLayers(lower: Layer, upper: Layer): Layer {
   }
   const models = new Map([...lower.models].map(([name, entry]) => [name, bindKeys(entry)]));
   for (const [name, entry] of upper.models) models.set(name, mergeBlocks(models.get(name) ?? new Map(), entry));
-  const roles = lower.roles.map(({ role, llm }) => ({ role, llm: typeof llm === "string" ? llm : bindKeys(llm) }));
+  const roles = lower.roles.map(({ llm, ...entry }) => ({
+    ...entry,
+    llm: typeof llm === "string" ? llm : bindKeys(llm),
+  }));
   return {
     llm: mergeBlocks(lower.llm, upper.llm),
     models,

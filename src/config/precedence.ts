@@ -1,8 +1,9 @@
 import { TroupeError } from "../util/errors.js";
-import { didYouMean, listOf, normalizeName } from "../util/validate.js";
+import { didYouMean, listOf } from "../util/validate.js";
 import { Config, type ConfigInput, emptyLayer, toLayer } from "./config.js";
 import type { Block, Layer, Setting } from "./layer.js";
 import { mergeBlocks, mergeEntry, mergeLayers } from "./merge.js";
+import { RoleEntries } from "./role-entries.js";
 import { withSampleSeed } from "./sampling.js";
 
 export interface ConfigOwner {
@@ -27,6 +28,7 @@ export interface ConfigScope {
 /** A run's global config, and the rules for merging a role's and an action's config over it. */
 export class Precedence {
   readonly global: Layer;
+  readonly roleEntries: RoleEntries;
   readonly #warn: (message: string) => void;
 
   /**
@@ -42,16 +44,14 @@ export class Precedence {
           : mergeLayers(this.global, toLayer(config, "the config in code"));
     }
     for (const warning of this.global.warnings) warn(warning);
+    this.roleEntries = new RoleEntries(this.global.roles, warn);
   }
 
   /** Action over role over global. A role's config in code goes over its entry under `roles:`. */
   forRole({ role, action, outer, defaultTemperature }: ConfigScope): Block {
-    const names = [role.name, role.constructor.name, role.profile].map(normalizeName);
     let block = outer ? this.forRole(outer) : this.global.llm;
-    for (const { role: name, llm } of this.global.roles) {
-      if (names.includes(normalizeName(name)))
-        block = typeof llm === "string" ? this.forNamedModel(llm, block) : mergeEntry(block, llm);
-    }
+    for (const { llm } of this.roleEntries.matching(role))
+      block = typeof llm === "string" ? this.forNamedModel(llm, block) : mergeEntry(block, llm);
     for (const owner of [role, action]) if (owner) block = this.#applyConfig(block, owner);
     if (defaultTemperature === undefined || block.has("temperature")) return block;
     return new Map(block).set("temperature", { value: defaultTemperature, origin: `the default of ${role.name}` });

@@ -8,6 +8,7 @@ import { Step } from "../run/step.js";
 import { defaultStorage } from "../store/folder-store.js";
 import { selectRunStore } from "../store/select-store.js";
 import type { StoredRun } from "../store/store.js";
+import { refuseMinifiedName } from "../util/class-names.js";
 import { TroupeError } from "../util/errors.js";
 import { describeFinding, type Finding } from "../util/finding.js";
 import { cloneJson, copyJson } from "../util/json.js";
@@ -47,6 +48,7 @@ export function instantiate<Options>(
   given?: RunInput,
   options?: Options,
 ): FlowInstance {
+  if (run.store) refuseMinifiedName(graph, "A graph");
   const instance = graph[flowKey].instantiate(given, options);
   throwIfInvalid(graph.name, instance.findings);
   for (const finding of given ? instance.findings : []) run.reporter.warn({}, "GRAPH", describeFinding(finding));
@@ -144,6 +146,7 @@ export class GraphExecution<Options, Output> implements RunExecution<GraphInput<
     const instance = instantiate(this.#graph, this.run, given, options);
     this.run.services.loadConfig();
     await instance.check(GraphContext.in(new Step(this.run)));
+    this.run.services.models.precedence.roleEntries.assertNoneLost();
     return instance;
   }
 }

@@ -23,6 +23,7 @@ import { TeamState } from "./team-state.js";
 import { checkRole, claimRole, prepareRoles, warnOfUnsavedFields } from "./validation/check-roles.js";
 import { resolveClassFields } from "./validation/class-fields.js";
 import { findFailure } from "./validation/failure.js";
+import { checkMinifiedNames } from "./validation/minified-names.js";
 import { Routing } from "./validation/routing.js";
 
 export interface PendingWork {
@@ -126,6 +127,7 @@ export class TeamExecution implements RunExecution<TeamInput, TeamResult> {
     const { state, run } = this;
     const wasInterrupted = !["new", "done", "limit"].includes(run.status);
     if (wasInterrupted) run.services.forgetConfig();
+    checkMinifiedNames(run, state.roles);
     for (const role of state.roles) {
       claimRole(run, role);
       checkRole(run, role);

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import type { StepResult } from "../../run/step.js";
+import { refuseMinifiedName } from "../../util/class-names.js";
 import type { Action, Actor } from "../action.js";
 import { contentToHash } from "../attachments/attachments.js";
 import type { Caller } from "../caller.js";
@@ -25,6 +26,12 @@ export interface InnerAction {
 export function runInnerAction(outer: Caller, { action, input, isClass, perform }: InnerAction): Promise<InnerResult> {
   const { step: parent } = outer;
   const { run } = parent;
+  // The names of a role's own actions are checked when a run is loaded.
+  if (
+    run.store &&
+    !outer.role.actions.some((own) => own.constructor === action.constructor && own.name === action.name)
+  )
+    refuseMinifiedName(action, "An action in ctx.run()");
   const caller = input ? { ...outer, role: withOwnMemory(outer, input, action), committedLength: 0 } : outer;
   const [remembered, hasNewData] = [caller.role.memory.size, watchRoleData(outer.role)];
   const spec = {

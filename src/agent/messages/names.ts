@@ -1,4 +1,6 @@
 import { z } from "zod";
+import { isMinified } from "../../util/class-names.js";
+import { TroupeError } from "../../util/errors.js";
 
 /** A name, or a class or instance that stands for its name. */
 export type Named = string | { readonly name: string };
@@ -13,6 +15,9 @@ export const addressesSchema = z.union(
 );
 
 const actionNames = new WeakMap<object, string>();
+const minifiedCauses = new Set<string>();
+/** Role classes that a minifier has given the name of another role's, each with the message that says so. */
+const ambiguousAddresses = new WeakMap<object, string>();
 
 /** An action class stands for the name that its instances have, which its constructor may set. */
 export function actionName(action: Named): string {
@@ -26,12 +31,30 @@ export function actionName(action: Named): string {
     } catch {
       // It needs arguments, so only its class name is known.
     }
+    if (actionNames.get(Class) === Class.name && isMinified(Class)) minifiedCauses.add(Class.name);
   }
   return actionNames.get(Class) as string;
+}
+
+/** Whether `actionName` has given this name for a minified class. */
+export function isMinifiedCause(name: string): boolean {
+  return minifiedCauses.has(name);
+}
+
+/** From now on, a message that is sent to this class fails. */
+export function refuseAsAddress(Class: object, message: string): void {
+  ambiguousAddresses.set(Class, message);
+}
+
+function addressOf(given: Named): string {
+  if (typeof given === "string") return given;
+  const ambiguity = ambiguousAddresses.get(given);
+  if (ambiguity) throw new TroupeError("INVALID_ARGUMENT", ambiguity);
+  return given.name;
 }
 
 export function addressesOf(given: Named | readonly Named[] | undefined): string[] {
   if (given === undefined) return [];
   const all: readonly Named[] = Array.isArray(given) ? given : [given];
-  return [...new Set(all.map((address) => (typeof address === "string" ? address : address.name)))].filter(Boolean);
+  return [...new Set(all.map(addressOf))].filter(Boolean);
 }

@@ -6,6 +6,7 @@ import type { Message, MessageInput } from "../../agent/message.js";
 import { actionRefSchema, protocol, protocolOf, toAction } from "../../agent/runnable.js";
 import type { Role } from "../../team/role.js";
 import type { Team } from "../../team/team.js";
+import { refuseMinifiedName } from "../../util/class-names.js";
 import { isRecord } from "../../util/json.js";
 import { check, didYouMean, listOf } from "../../util/validate.js";
 import { flowKey } from "../definition.js";
@@ -105,6 +106,7 @@ class RunnableDefinition implements NodeDefinition {
       check: async (context) => {
         if (!isAction(runnable)) return runnable[protocol].check(context.callerFor(identity));
         assertHasWork(runnable);
+        if (context.run.store) refuseMinifiedName(runnable, `The action of the node ${this.name}`);
         return context.check({ ...identity, config: runnable.config }, runnable.tools);
       },
       execute: async (context, { input, attributes, from }) => {

@@ -21,6 +21,7 @@ import { saveRole } from "../persistence/saved-role.js";
 import { defaultRounds, runSchedule } from "../scheduler.js";
 import { TeamState } from "../team-state.js";
 import { checkRole, prepareRoles } from "../validation/check-roles.js";
+import { checkNestedNames } from "../validation/minified-names.js";
 import { copyRole } from "./copy-role.js";
 
 /** Roles that are to run inside another's run. Each time they are copied, so that they can run many times at once. */
@@ -41,6 +42,7 @@ export const initialStates = { kind: "step", name: "states", schema: z.record(z.
 
 export async function checkNested(caller: Caller, nested: NestedTeam): Promise<void> {
   const [roles, outer] = [nested.roles.map(copyRole), scopeOf(caller, nested)];
+  checkNestedNames(caller.step.run, roles);
   if (!nested.isAlone) checkHandoffs(roles);
   for (const role of roles) checkRole(caller.step.run, role, outer);
   await prepareRoles(caller.step, roles, outer);
@@ -62,6 +64,7 @@ export function runNested(caller: Caller, nested: NestedTeam, idea: Message, n_r
       team.schedule = nested.schedule ?? "rounds";
       team.handoffs.isOff = nested.isAlone ?? false;
       addCopies(team, step, nested.roles);
+      checkNestedNames(run, team.roles);
       team.handoffs.check();
       applyEarlierAttempt(team, step);
       if (team.history.length === 0) {

@@ -6,7 +6,7 @@ import { addressesOfSaved, type SavedRole, savedRoleSchema } from "./saved-role.
 /** Makes a role from a saved one that is plain data. */
 export function rebuildRole(saved: SavedRole): Role {
   // Parsed again, to leave out what it has done.
-  const { needs: _, class: __, actions, watchGiven, ...options } = savedRoleSchema.parse(saved);
+  const { needs: _, class: __, minified: _minified, actions, watchGiven, ...options } = savedRoleSchema.parse(saved);
   const watch = watchGiven || options.watch.join() !== userRequirement ? options.watch : undefined;
   return new Role({ ...options, watch, actions: actions.map(({ tools: _, ...action }) => new Action(action)) });
 }

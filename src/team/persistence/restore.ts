@@ -20,6 +20,7 @@ import type { RoleProgress, RoleState } from "../role-state.js";
 import type { TeamState } from "../team-state.js";
 import { matchRoles, type Rebuild } from "./match-roles.js";
 import { fromMetaGpt, isMetaGptSave, lostByMetaGpt } from "./metagpt-import.js";
+import { assertSameNames } from "./same-names.js";
 import { addressesOfSaved, type SavedRole } from "./saved-role.js";
 import { teamFileSchema, teamFormat } from "./team-file.js";
 
@@ -46,7 +47,10 @@ export function restoreTeam(
   const { given: migration } = migrationOf(run);
   if (migration) checkMigration(migration, team.roles);
   const renames = migration && planMigration(migration, everyone, file.messages, stored.snapshotLocation);
-  const { roles, absent } = matchRoles(renames ? renameRoles(everyone, renames) : everyone, hired, rebuild, stored);
+  const renamed = renames ? renameRoles(everyone, renames) : everyone;
+  if (!onlyToRead)
+    assertSameNames(renamed, team.roles, () => undeliveredIn(file, entries, stored), stored.snapshotLocation);
+  const { roles, absent } = matchRoles(renamed, hired, rebuild, stored);
   const todaysRole = (name: string): Member => roles.get(name) as Member;
   // Until the migration, placeholders route the messages by the old names.
   const roleFor = (saved: SavedRole): Member =>
@@ -99,6 +103,18 @@ export function restoreTeam(
   for (const warning of [...warnings, ...leftOut]) run.reporter.warn({}, "RECOVERY", warning);
   const isChanged = renames !== undefined || leftOut.length + added.length > 0;
   return { isSnapshotCurrent: file.version === teamFormat.version && !isChanged };
+}
+
+/** The addresses of the messages that a resume will route, among the entries or in an open turn. */
+function undeliveredIn(file: TeamFile, entries: unknown, { snapshotLocation }: StoredRun): string {
+  const messages = file.messages.map(revived);
+  const inTurns = file.roles.flatMap(({ turn }) => (turn ? [turn.reply, turn.outbox, turn.held] : []));
+  const waiting = inTurns.flatMap((ranges) => pickMessages(ranges, messages, snapshotLocation));
+  return (
+    JSON.stringify([entries, waiting])
+      .match(/"send_to":\[.*?\]/g)
+      ?.join() ?? ""
+  );
 }
 
 /** Its entry is written after the snapshot of the next start, so no load finds one among the newer entries. */

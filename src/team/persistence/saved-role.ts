@@ -6,8 +6,10 @@ import { graphChecksOf } from "../../agent/runnable.js";
 import type { ConfigInput } from "../../config/config.js";
 import { llmSchema } from "../../config/schema.js";
 import { choiceName } from "../../tools/toolbox.js";
+import { isMinified } from "../../util/class-names.js";
 import { asksForIdeas } from "../handoffs/targets.js";
 import { isPlainRole, type Member, modeSchema } from "../member.js";
+import { minifiedNamesOf } from "../validation/minified-names.js";
 
 // A saved file is data from anywhere. It may choose a model, but never a host, a key, a file or a variable.
 const portableLlm = llmSchema
@@ -34,6 +36,8 @@ export const savedRoleSchema = z.object({
   needs: z.string().optional(),
   /** The name of its subclass, which is one of its addresses. */
   class: z.string().optional(),
+  /** Those of its names that a minifier gave, which may mean something else in another build. */
+  minified: z.array(z.string()).optional(),
   profile: z.string().optional(),
   goal: z.string().optional(),
   constraints: z.string().optional(),
@@ -58,15 +62,18 @@ export type SavedRole = z.infer<typeof savedRoleSchema>;
 
 /** The fields that every role has. Any other is its subclass's own. */
 export const builtInFields: ReadonlySet<string> = new Set([
-  ...Object.keys(savedRoleSchema.omit({ needs: true, class: true }).shape),
+  ...Object.keys(savedRoleSchema.omit({ needs: true, class: true, minified: true }).shape),
   ...["memory", "longTermMemory", "plan", "state"],
 ]);
 
 export function saveRole(role: Member): SavedRole {
+  const minified = new Set(minifiedNamesOf(role));
+  if (isMinified(role.constructor)) minified.add(role.constructor.name);
   return {
     name: role.name,
     needs: needsOf(role),
     class: role.constructor.name === "Role" ? undefined : role.constructor.name,
+    minified: minified.size > 0 ? [...minified] : undefined,
     profile: role.profile || undefined,
     goal: role.goal || undefined,
     constraints: role.constraints || undefined,

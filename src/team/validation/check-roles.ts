@@ -65,6 +65,7 @@ export async function prepareRoles(step: AgentStep, roles: readonly Member[], ou
       }),
   );
   await Promise.all(prepared);
+  if (!outer) run.services.models.precedence.roleEntries.assertNoneLost();
 }
 
 /** When the run stops, names the role's fields that have changed and cannot be saved. */
