@@ -26,6 +26,8 @@ function bundledCopy(name: string): unknown {
         return require(/* turbopackOptional: true */ "@modelcontextprotocol/client");
       case "@modelcontextprotocol/client/stdio":
         return require(/* turbopackOptional: true */ "@modelcontextprotocol/client/stdio");
+      case "@modelcontextprotocol/server":
+        return require(/* turbopackOptional: true */ "@modelcontextprotocol/server");
       case "@opentelemetry/api":
         return require(/* turbopackOptional: true */ "@opentelemetry/api");
       case "pg":

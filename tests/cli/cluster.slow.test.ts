@@ -21,21 +21,16 @@ import { agent, edges, graph, literal, save, node as workflowNode } from "../sup
 
 test("importing troupe and troupe/cluster loads neither bullmq nor ioredis", async () => {
   write(
-    "hooks.mjs",
-    `export function resolve(name, context, next) {
-      if (/^(bullmq|ioredis)/.test(name)) throw new Error("not installed");
-      return next(name, context);
-    }`,
-  );
-  write(
     "script.mjs",
-    `(await import("node:module")).register("./hooks.mjs", import.meta.url);
+    `const { cache } = (await import("node:module")).createRequire(import.meta.url);
+    const isLoaded = () => Object.keys(cache).some((path) => /bullmq|ioredis/.test(path));
     await import("troupe");
     const { Cluster } = await import("troupe/cluster");
-    await new Cluster({ redis: process.argv[2] }).list().catch((error) => console.log(error.code, error.message));`,
+    const before = isLoaded();
+    await new Cluster({ redis: process.argv[2] }).list().catch((error) => console.log(before, isLoaded(), error.code));`,
   );
   const { stdout } = await node(["script.mjs", urlAt(await freePort())]);
-  expect(stdout).toMatch(/^MISSING_DEPENDENCY .*npm install bullmq ioredis/);
+  expect(stdout).toBe("false true STORAGE_FAILED\n");
 });
 
 describe.runIf(hasValkey)("the commands", () => {

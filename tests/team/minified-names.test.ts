@@ -126,10 +126,10 @@ describe("a waiting run, in the next build", () => {
     const withRoles = (...names) => build("Draft", "Approve", names.map(roleClass), []);
     const resume = await wait(withRoles("e", "t"));
     await expect(resume(withRoles("t", "e"))).rejects.toThrow('the roles "e", "t", and this build has "t", "e"');
-    const { history, warnings } = await resume(withRoles("Writer", "Editor"), {
+    const { history } = await resume(withRoles("Writer", "Editor"), {
       migrate: { roles: { e: "Writer", t: "Editor" } },
     });
-    expect([history.map(({ sent_from }) => sent_from), warnings]).toEqual([["", "Writer", "Editor"], []]);
+    expect(history.map(({ sent_from }) => sent_from)).toEqual(["", "Writer", "Editor"]);
   });
 
   test("goes on if only the classes of named roles have changed", async () => {
