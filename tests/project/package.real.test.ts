@@ -1,10 +1,14 @@
 import { execFileSync } from "node:child_process";
-import { cpSync, existsSync, mkdirSync, readdirSync, readFileSync } from "node:fs";
+import { cpSync, existsSync, mkdtempSync, readdirSync, readFileSync, rmSync, symlinkSync } from "node:fs";
+import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
-import { expect, test } from "vitest";
+import { afterAll, describe, expect, test, vi } from "vitest";
+import { bundle, fixture, setUpFeatures, withAll, withCopies, withNone } from "../support/bundles.js";
 import { checkout, node, start } from "../support/cli.js";
+import { hasPostgres, usePostgres } from "../support/postgres.js";
 import { startServer } from "../support/server.js";
 import { write } from "../support/teams.js";
+import { freePort, hasValkey, useValkey } from "../support/valkey.js";
 
 // The real home, where npm has its settings and cache.
 const env = { HOME: process.env.HOME };
@@ -27,19 +31,37 @@ function repository() {
   return resolve("source");
 }
 
-async function expectToWork(spec) {
+// The package is packed once, and installed once with its optional dependencies and once without.
+const shared = mkdtempSync(join(tmpdir(), "troupe-package-"));
+afterAll(() => rmSync(shared, { recursive: true, force: true }));
+
+async function packed(source = checkout) {
+  const find = () => readdirSync(shared).find((name) => name.endsWith(".tgz"));
+  if (!find()) await npm(["pack", "--pack-destination", shared], source);
+  return join(shared, find());
+}
+
+async function installIn(app, ...args) {
+  if (existsSync(join(app, "package-lock.json"))) return app;
+  write(join(app, "package.json"), "{}");
+  await npm(["install", ...args, "--no-audit"], app);
+  return app;
+}
+
+const fullApp = async (source) => installIn(join(shared, "full"), await packed(source));
+const bareApp = async () => installIn(join(shared, "bare"), await packed(), "@types/node@20", "--omit=optional");
+
+async function expectToWork(app) {
   const server = await startServer(() => "an answer");
-  write("app/package.json", "{}");
-  await npm(["install", spec, "--no-audit"], "app");
-  cpSync(join(checkout, "examples/election.ts"), "app/election.ts");
-  cpSync(join(checkout, "examples/debate.ts"), "app/debate.ts");
-  const command = (...args) => start(resolve("app/node_modules/.bin/troupe"), args, { cwd: "app", input: "" });
+  cpSync(join(checkout, "examples/election.ts"), join(app, "election.ts"));
+  cpSync(join(checkout, "examples/debate.ts"), join(app, "debate.ts"));
+  const command = (...args) => start(join(app, "node_modules/.bin/troupe"), args, { cwd: app, input: "" });
 
   expect(await command("run", "debate.ts")).toMatchObject({
     code: 2,
     stderr: expect.stringContaining("npm install node-llama-cpp"),
   });
-  write("app/config2.yaml", JSON.stringify(server.config()));
+  write(join(app, "config2.yaml"), JSON.stringify(server.config()));
   expect(await command("run", "debate.ts", "--n-round", "2")).toMatchObject({ code: 0, stdout: "an answer\n" });
   expect([(await command("validate", "election.ts")).code, (await command("--init-config")).code]).toEqual([0, 0]);
 }
@@ -54,29 +76,26 @@ test("a fresh clone starts with npm start alone, and what npm pack makes of it r
   expect(server.requests[0].prompt).toContain("My own idea");
   expect(git("-C", "clone", "status", "--porcelain")).toBe("");
 
-  mkdirSync("packed");
-  await npm(["pack", "--pack-destination", resolve("packed")], "clone");
-  await expectToWork(resolve("packed", readdirSync("packed")[0]));
+  await expectToWork(await fullApp("clone"));
 });
 
 test("the package installs from a git URL", async () => {
-  await expectToWork(`git+file://${repository()}`);
+  await expectToWork(await installIn(resolve("app"), `git+file://${repository()}`));
 });
 
 test("the types of every entry point compile, and can be named, in a project that has no optional package", async () => {
   const manifest = JSON.parse(readFileSync(join(checkout, "package.json"), "utf8"));
-  mkdirSync("packed");
-  await npm(["pack", "--pack-destination", resolve("packed")], checkout);
-  write("app/package.json", "{}");
-  const tarball = resolve("packed", readdirSync("packed")[0]);
-  await npm(["install", tarball, "@types/node@20", "--omit=optional", "--no-audit"], "app");
+  const app = await bareApp();
   const optional = Object.keys({ ...manifest.optionalDependencies, ...manifest.peerDependencies });
-  expect(optional.filter((name) => existsSync(join("app/node_modules", name)))).toEqual([]);
+  expect(optional.filter((name) => existsSync(join(app, "node_modules", name)))).toEqual([]);
 
   const entryPoints = Object.keys(manifest.exports).filter((path) => manifest.exports[path].types);
-  write("app/all.mts", entryPoints.map((path, n) => `export * as e${n} from "troupe${path.slice(1)}";`).join("\n"));
   write(
-    "app/inferred.mts",
+    join(app, "all.mts"),
+    entryPoints.map((path, n) => `export * as e${n} from "troupe${path.slice(1)}";`).join("\n"),
+  );
+  write(
+    join(app, "inferred.mts"),
     `import type { Action, ActionContext, Team } from "troupe";
     import type { Workflow } from "troupe/workflow";
     export const seen = (ctx: ActionContext, action: Action) => [ctx.run(action), ctx.latest(action), ctx.role] as const;
@@ -91,7 +110,93 @@ test("the types of every entry point compile, and can be named, in a project tha
     skipLibCheck: false,
     types: ["node"],
   };
-  write("app/tsconfig.json", JSON.stringify({ compilerOptions }));
+  write(join(app, "tsconfig.json"), JSON.stringify({ compilerOptions }));
   const tsc = join(checkout, "node_modules/typescript/bin/tsc");
-  expect(await node([tsc, "-p", "app"])).toMatchObject({ code: 0, stdout: "" });
+  expect(await node([tsc, "-p", app])).toMatchObject({ code: 0, stdout: "" });
+});
+
+describe.runIf(hasPostgres && hasValkey)("in a bundle", () => {
+  const [postgres, valkey] = [usePostgres(), useValkey()];
+  const serversEnv = () => ({
+    POSTGRES_URL: postgres.url,
+    VALKEY_URL: valkey.url,
+    MCP_SERVER: join(checkout, "tests/support/mcp-server.mjs"),
+  });
+  const run = (args, env) => start(process.execPath, args, { input: "", env: { ...serversEnv(), ...env } });
+
+  async function expectFeatures(file, expected) {
+    const { stdout, stderr } = await run([file, ...Object.keys(expected)]);
+    expect(stderr).toBe("");
+    expect(JSON.parse(stdout)).toEqual(expected);
+  }
+
+  test.each([
+    ["esm", "app.mjs", true, fullApp, withCopies],
+    ["cjs", "app.cjs", false, fullApp, withCopies],
+    ["esm", "app.mjs", false, bareApp, withNone],
+    ["cjs", "app.cjs", true, bareApp, withNone],
+  ])(
+    "of esbuild, %s as %s with minify %s, each feature works or names its package",
+    async (format, file, minify, app, alone) => {
+      await bundle(await app(), "main.mjs", file, { format, minify });
+      await setUpFeatures(".");
+      await expectFeatures(file, alone);
+      expect((await run([file, "team"], { TROUPE_LOG: "info" })).stderr).toContain('"msg":"runEnd"');
+
+      symlinkSync(join(await fullApp(), "node_modules"), "node_modules");
+      await expectFeatures(file, withAll);
+    },
+  );
+
+  test("a waiting thread is refused under other minified names, and goes on with the migrate that is suggested", async () => {
+    const app = await fullApp();
+    await setUpFeatures(".");
+    symlinkSync(join(app, "node_modules"), "node_modules");
+    const deploy = (NAMED, more) => bundle(app, "deploy.mjs", "app.cjs", { minify: true, define: { NAMED }, ...more });
+
+    await deploy("false");
+    expect(await run(["app.cjs"])).toMatchObject({
+      stdout: expect.stringMatching(/^waiting [\w$]{1,3}\n$/),
+      stderr: expect.stringContaining("names of minified classes"),
+    });
+    await deploy("false", { packages: "external" });
+    expect((await run(["app.cjs"])).stdout).toMatch(/cannot be matched.*Give each a name/);
+    await deploy("true");
+    const [migrate] = (await run(["app.cjs"])).stdout.match(/{"actions".*}/);
+    expect((await run(["app.cjs", migrate])).stdout).toBe("done Approve\n");
+  });
+
+  test("of Next.js, a route has threads in SQLite and every other feature", async () => {
+    cpSync(fixture, "site", { recursive: true });
+    await npm(["ci", "--no-audit"], "site");
+    execFileSync("cp", ["-aln", `${await fullApp()}/node_modules/.`, "site/node_modules"]);
+    // One package is missing at build time and installed later, and one is never there.
+    for (const name of ["pg", "@anthropic-ai/sdk"]) rmSync(join("site/node_modules", name), { recursive: true });
+    const next = (...args) =>
+      start(process.execPath, ["node_modules/next/dist/bin/next", ...args], {
+        cwd: "site",
+        env: { ...serversEnv(), NODE_ENV: "production", NEXT_TELEMETRY_DISABLED: "1" },
+      });
+    const built = await next("build");
+    expect(built.code, built.stdout + built.stderr).toBe(0);
+    expect(built.stdout + built.stderr).not.toMatch(/warning/i);
+    // Hosts that deploy only the traced files need the driver among them.
+    expect(readFileSync("site/.next/server/app/api/chat/route.js.nft.json", "utf8")).toMatch(/@libsql\/[^"]+\.node/);
+    cpSync(join(await fullApp(), "node_modules/pg"), "site/node_modules/pg", { recursive: true });
+
+    await setUpFeatures("site");
+    const port = await freePort();
+    const server = next("start", "--hostname", "127.0.0.1", "--port", `${port}`);
+    await vi.waitFor(() => expect(server.seen.stdout).toContain("Ready"), { timeout: 60_000 });
+    const post = async (path, body) =>
+      (await fetch(`http://127.0.0.1:${port}/api/${path}`, { method: "POST", body: JSON.stringify(body) })).json();
+    expect(await post("chat", { id: "a", text: "Hello" })).toEqual({ reply: "by chat", messages: 2 });
+    expect(await post("chat", { id: "a", text: "Again" })).toEqual({ reply: "by chat", messages: 4 });
+    const expected = {
+      ...withAll,
+      anthropic: withNone.anthropic,
+      unnamed: expect.stringContaining("minified"),
+    };
+    expect(await post("feature", Object.keys(expected))).toEqual(expected);
+  });
 });
