@@ -1,5 +1,4 @@
 import { isDeepStrictEqual } from "node:util";
-import { nothingChanged } from "../../store/errors.js";
 import { nameRemedy } from "../../util/class-names.js";
 import { TroupeError } from "../../util/errors.js";
 import type { Member } from "../member.js";
@@ -10,6 +9,8 @@ interface Names {
   readonly all: readonly string[];
   readonly minified: ReadonlySet<string>;
 }
+
+const nothingChanged = "Nothing was changed.";
 
 const kinds = {
   roles: (roles: readonly SavedRole[]) => roles.map(({ name }) => name),
