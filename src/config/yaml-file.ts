@@ -1,5 +1,5 @@
-import { createRequire } from "node:module";
 import type * as Yaml from "yaml";
+import { lazy } from "../util/optional.js";
 import { readTextFile } from "./text-file.js";
 
 export interface ParsedYaml {
@@ -34,7 +34,7 @@ export function parseYamlFile(file: string, kind: "config" | "workflow"): Parsed
 
 function parseYaml(text: string): ParsedYaml {
   // Loaded here, since a program that is configured in code never needs it.
-  const yaml: typeof Yaml = createRequire(import.meta.url)("yaml");
+  const yaml = lazy.yaml() as typeof Yaml;
   const lineCounter = new yaml.LineCounter();
   const lineAt = (offset: number): number => lineCounter.linePos(offset).line;
   // The library's own messages would quote the line, which may hold a key.

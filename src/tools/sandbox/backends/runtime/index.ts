@@ -36,7 +36,7 @@ export const runtimeBackend: SandboxBackend = {
   async open(workspace) {
     if (process.platform === "win32") return { unavailable: "Windows has one only inside WSL 2" };
     try {
-      const platform = await (process.platform === "darwin" ? openMacOS() : openLinux(workspace));
+      const platform = process.platform === "darwin" ? openMacOS() : openLinux(workspace);
       proof ??= proveConfinement((options) => start(platform, options));
       await proof;
       return createLauncher(platform, workspace);

@@ -1,8 +1,9 @@
 import { readdirSync } from "node:fs";
 import { delimiter, join, resolve } from "node:path";
 import type { Writable } from "node:stream";
+import type * as Library from "@anthropic-ai/sandbox-runtime/dist/sandbox/linux-sandbox-utils.js";
 import { messageOf, TroupeError } from "../../../../util/errors.js";
-import { throwMissingDependency } from "../../../../util/optional.js";
+import { loadOptional } from "../../../../util/optional.js";
 import { isWithin } from "../../../confinement.js";
 import { Child } from "../../child.js";
 import { findProgram } from "../../interpreters.js";
@@ -16,15 +17,16 @@ const lineDescriptor = 3;
 const runLine = `line=$(/bin/cat <&${lineDescriptor}); exec ${lineDescriptor}<&-; eval "$line"`;
 
 /** Throws if the library cannot work here. */
-export async function openLinux(workspace: string): Promise<Platform> {
+export function openLinux(workspace: string): Platform {
   const bwrapPath = findProgram("bwrap", workspace);
   if (!bwrapPath) throw new TroupeError("NO_SANDBOX", notInstalled);
   // The library runs the `which` that it finds on PATH, outside the sandbox.
   if ((process.env.PATH ?? "").split(delimiter).some((folder) => isWithin(workspace, resolve(folder))))
     throw new TroupeError("NO_SANDBOX", `${library} is not safe while PATH has a folder of the workspace`);
-  const { wrapCommandWithSandboxLinux, cleanupBwrapMountPoints } = await import(
-    "@anthropic-ai/sandbox-runtime/dist/sandbox/linux-sandbox-utils.js"
-  ).catch((cause) => throwMissingDependency("The sandbox", library, cause));
+  const { wrapCommandWithSandboxLinux, cleanupBwrapMountPoints } = loadOptional<typeof Library>(
+    `${library}/dist/sandbox/linux-sandbox-utils.js`,
+    "The sandbox",
+  );
 
   return {
     sharesLoopback: false,

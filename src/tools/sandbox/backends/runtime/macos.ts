@@ -1,6 +1,7 @@
 import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { throwMissingDependency } from "../../../../util/optional.js";
+import type * as Library from "@anthropic-ai/sandbox-runtime/dist/sandbox/macos-sandbox-utils.js";
+import { loadOptional } from "../../../../util/optional.js";
 import { Child } from "../../child.js";
 import { buildProfile, packagePrefixes } from "./macos-profile.js";
 import { library, type Platform } from "./platform.js";
@@ -21,10 +22,11 @@ exec /usr/bin/mktemp $flags "$TMPDIR/$name.XXXXXXXXXX"
 `;
 
 /** Throws if the library is not installed. */
-export async function openMacOS(): Promise<Platform> {
-  const { wrapCommandWithSandboxMacOS } = await import(
-    "@anthropic-ai/sandbox-runtime/dist/sandbox/macos-sandbox-utils.js"
-  ).catch((cause) => throwMissingDependency("The sandbox", library, cause));
+export function openMacOS(): Platform {
+  const { wrapCommandWithSandboxMacOS } = loadOptional<typeof Library>(
+    `${library}/dist/sandbox/macos-sandbox-utils.js`,
+    "The sandbox",
+  );
 
   return {
     sharesLoopback: true,
