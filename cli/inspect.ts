@@ -101,9 +101,15 @@ export async function startLiveInspector(flags: InspectFlags & StoreFlags, store
   };
 }
 
-async function show({ url }: Inspector, key: string | undefined, { open = true }: InspectFlags): Promise<void> {
+/** Prints the link, and opens it. */
+export async function show(
+  { url }: Inspector,
+  key: string | undefined,
+  { open = true }: InspectFlags,
+  name = "Inspector",
+): Promise<void> {
   const address = key === undefined ? url : `${url}#/runs/${key}`;
-  say(`Inspector: ${address}`, "cyan");
+  say(`${name}: ${address}`, "cyan");
   if (!open) return;
   const failure = await import("open")
     .then((browser) => browser.default(address))
@@ -112,8 +118,9 @@ async function show({ url }: Inspector, key: string | undefined, { open = true }
   if (failure) say(`No browser could be opened (${failure}). Open the link yourself.`, "yellow");
 }
 
-async function untilInterrupted(inspector: Inspector): Promise<void> {
-  say("Press Ctrl-C to close the inspector.", "dim");
+/** Serves the page until Ctrl-C. */
+export async function untilInterrupted(inspector: Inspector, name = "inspector"): Promise<void> {
+  say(`Press Ctrl-C to close the ${name}.`, "dim");
   await Promise.race([once(process, "SIGINT"), once(process, "SIGTERM")]);
   await inspector.close();
 }

@@ -58,7 +58,8 @@ function isYaml(file: string, flags: LoadFlags): boolean {
   return false;
 }
 
-async function loadYaml(file: string, { var: pairs = [], functions }: LoadFlags): Promise<Workflow> {
+/** What `--var` and `--functions` give a workflow. */
+export async function workflowOptions({ var: pairs = [], functions }: LoadFlags): Promise<WorkflowOptions> {
   const vars = pairs.map((pair) => {
     const [, name, value] = /^(\w+)=(.*)$/s.exec(pair) ?? [];
     if (name) return [name, value];
@@ -73,8 +74,13 @@ async function loadYaml(file: string, { var: pairs = [], functions }: LoadFlags)
       functions,
       'it exports no tools, conditions or processors. Export them by name, such as "export const tools = [...]".',
     );
+  return { vars: Object.fromEntries(vars), tools, conditions, processors };
+}
+
+async function loadYaml(file: string, flags: LoadFlags): Promise<Workflow> {
+  const { functions } = flags;
   const { loadWorkflow } = await import("../src/workflow/index.js");
-  return loadWorkflow(file, { vars: Object.fromEntries(vars), tools, conditions, processors }).catch((error) => {
+  return loadWorkflow(file, await workflowOptions(flags)).catch((error) => {
     const isOwn = functions && error?.code === "INVALID_ARGUMENT";
     throw isOwn ? fileError(functions, messageOf(error).replace("loadWorkflow(): ", "its export ")) : error;
   });

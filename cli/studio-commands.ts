@@ -1,3 +1,15 @@
 import type { Command } from "commander";
+import * as flags from "./flags.js";
 
-export function addStudioCommands(_program: Command, _exitWith: (code: number) => void): void {}
+export function addStudioCommands(program: Command, _exitWith: (code: number) => void): void {
+  program
+    .command("studio")
+    .description("edit workflows and work with runs in a browser")
+    .argument("[file...]", "modules and .yaml workflows below this folder (default: every workflow below it)")
+    .option(...flags.varFlag)
+    .option(...flags.functionsFlag)
+    .addOption(flags.storeOption())
+    .option(...flags.portFlag)
+    .option(...flags.noOpenFlag)
+    .action(async (files, options) => (await import("./studio.js")).studio(files, options));
+}

@@ -9,6 +9,7 @@ import { fileURLToPath } from "node:url";
 import { isUsageError, messageOf, TroupeError } from "../util/errors.js";
 import { Api, type ApiResponse } from "./api.js";
 import { checkCaller, checkHost, securityHeaders } from "./guard.js";
+import { type Routes, routeCall } from "./routes.js";
 import type { InspectorOptions } from "./watched-run.js";
 
 export interface Inspector {
@@ -16,6 +17,13 @@ export interface Inspector {
   readonly url: string;
   /** Sends the last updates first. */
   close(): Promise<void>;
+}
+
+interface ServerOptions extends InspectorOptions {
+  /** They are behind the same checks as the inspector's own. */
+  readonly routes?: Routes;
+  /** The page's file that is served at `/`. */
+  readonly home?: string;
 }
 
 const contentTypes: Record<string, string> = {
@@ -26,18 +34,22 @@ const contentTypes: Record<string, string> = {
 };
 
 /** Serves the page on loopback. With `port` 0, on any that is free. */
-export async function serveInspector(port: number, options: InspectorOptions): Promise<Inspector> {
+export async function serveInspector(port: number, options: ServerOptions): Promise<Inspector> {
   const token = randomBytes(24).toString("base64url");
   const files = readPageFiles();
   const api = new Api(options);
+  const { routes = {}, home = "/index.html" } = options;
 
   async function route(request: IncomingMessage, response: ServerResponse): Promise<ApiResponse | undefined> {
     const url = checkHost(request) ? null : URL.parse(`http://${request.headers.host}${request.url}`);
     const isApi = /^\/api(\/|$)/.test(url?.pathname ?? "");
     const rejection = checkHost(request) ?? (url && isApi ? checkCaller(request, url, token) : undefined);
     if (rejection) return [rejection[0], { error: rejection[1] }];
-    if (url && isApi) return api.handle(request, response, url);
-    const name = url?.pathname === "/" ? "/index.html" : (url?.pathname ?? "");
+    if (url && isApi) {
+      const added = routes[`${request.method} ${url.pathname}` as keyof Routes];
+      return added ? added(routeCall(request, response, url)) : api.handle(request, response, url);
+    }
+    const name = url?.pathname === "/" ? home : (url?.pathname ?? "");
     const file = files.get(name);
     if (!file) return [404, { error: "There is no such page." }];
     response.writeHead(200, { "content-type": contentTypes[extname(name)] ?? "text/plain; charset=utf-8" }).end(file);

@@ -19,6 +19,7 @@ const layers = [
   ["cluster", "testing"],
   ["server", "evals"],
   ["inspector", "deploy"],
+  ["studio"],
 ];
 const allowed = Object.fromEntries(
   layers.flatMap((folders, level) => folders.map((folder) => [folder, layers.slice(0, level).flat()])),

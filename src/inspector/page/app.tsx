@@ -1,5 +1,5 @@
 import { FolderOpen, KeyRound, Unplug } from "lucide-react";
-import { useEffect, useState } from "react";
+import { type ReactNode, useEffect, useState } from "react";
 import { Command, Empty } from "./parts/controls.js";
 import { useKeys } from "./parts/hooks.js";
 import { RunPage } from "./run-page.js";
@@ -8,11 +8,12 @@ import { Sidebar } from "./sidebar.js";
 import { useRuns } from "./state/connection.js";
 import { go, routeHash, useRoute } from "./state/route.js";
 
-export function App() {
+/** `studio` has the links for the sidebar, and what is shown when the route is not a run's. */
+export function App({ studio }: { studio?: { links: ReactNode; page: ReactNode } }) {
   const route = useRoute();
   const { runs, reply } = useRuns();
   const [showsHelp, setShowsHelp] = useState(false);
-  const newest = runs?.[0]?.key;
+  const newest = studio ? undefined : runs?.[0]?.key;
   useEffect(() => {
     if (route.run === undefined && newest !== undefined) go({ run: newest }, "replace");
   }, [route.run, newest]);
@@ -24,12 +25,17 @@ export function App() {
   };
   useKeys({ "?": () => setShowsHelp(true), "]": () => move(1), "[": () => move(-1) });
 
-  if (reply?.status === 401) return <Locked />;
+  if (reply?.status === 401) return <Locked command={studio ? "troupe studio" : "troupe inspect"} />;
   return (
     <div className="app">
-      <Sidebar runs={runs} selected={route.run} onHelp={() => setShowsHelp(true)} />
+      {/* By its key, a narrow window's sidebar closes when one of the studio's links is followed. */}
+      <Sidebar key={route.page} runs={runs} selected={route.run} onHelp={() => setShowsHelp(true)}>
+        {studio?.links}
+      </Sidebar>
       <main>
-        {route.run !== undefined ? (
+        {studio && (route.page !== undefined || route.run === undefined) ? (
+          studio.page
+        ) : route.run !== undefined ? (
           <RunPage key={route.run} runKey={route.run} listed={runs?.[index]} isUnlisted={Boolean(runs) && index < 0} />
         ) : reply?.error ? (
           <Empty icon={Unplug} title="The runs could not be listed">
@@ -53,7 +59,7 @@ function NoRuns() {
   );
 }
 
-function Locked() {
+function Locked({ command }: { command: string }) {
   return (
     <main className="alone">
       <Empty icon={KeyRound} title="This link lacks the right token">
@@ -61,7 +67,7 @@ function Locked() {
           Open the whole link that the command printed, with its <code>?token=</code>. Each start makes a new one. To
           get another:
         </p>
-        <Command text="troupe inspect" />
+        <Command text={command} />
       </Empty>
     </main>
   );

@@ -1,3 +1,4 @@
+import { fileURLToPath } from "node:url";
 import { defineConfig } from "vite";
 
 export default defineConfig({
@@ -12,7 +13,11 @@ export default defineConfig({
     // It comes over loopback, so one file is quickest.
     chunkSizeWarningLimit: 1000,
     reportCompressedSize: false,
-    // "use client" means nothing in a page that is all client.
-    rolldownOptions: { checks: { moduleLevelDirective: false } },
+    rolldownOptions: {
+      // The inspector's page loads nothing of the studio's.
+      input: ["index.html", "studio.html"].map((name) => fileURLToPath(new URL(name, import.meta.url))),
+      // "use client" means nothing in a page that is all client.
+      checks: { moduleLevelDirective: false },
+    },
   },
 });

@@ -2,12 +2,18 @@
 import { useSyncExternalStore } from "react";
 
 const fields = ["view", "step", "message", "actor", "search"] as const;
-export type Route = { readonly [field in "run" | (typeof fields)[number]]?: string };
+/** A run is at `#/runs/KEY`. A page of the studio is at `#/PAGE`, and may have any further fields. */
+export type Route<Further extends string = never> = {
+  readonly [field in "run" | "page" | (typeof fields)[number] | Further]?: string;
+};
 
 function parse(): Route {
+  const [, page, own] = /^#\/([\w-]+)(?:\?(.*))?$/.exec(location.hash) ?? [];
+  if (page) return { ...Object.fromEntries(new URLSearchParams(own)), page };
   const [, run, query] = /^#\/runs\/([^?]+)\??(.*)$/.exec(location.hash) ?? [];
   return {
     ...Object.fromEntries(new URLSearchParams(query)),
+    page: undefined,
     run: run && (new URLSearchParams(`=${run}`).get("") ?? run),
   };
 }
@@ -26,16 +32,19 @@ function subscribe(listener: () => void): () => void {
   return () => listeners.delete(listener);
 }
 
-export const useRoute = (): Route => useSyncExternalStore(subscribe, () => route);
+export function useRoute<Further extends string = never>(): Route<Further> {
+  return useSyncExternalStore(subscribe, () => route as Route<Further>);
+}
 
-export function routeHash(target: Route): string {
+export function routeHash({ page, ...target }: Route<string>): string {
   const query = new URLSearchParams();
-  for (const field of fields) if (target[field] !== undefined) query.set(field, target[field]);
-  return `#/runs/${encodeURIComponent(target.run ?? "")}${query.size > 0 ? `?${query}` : ""}`;
+  for (const field of page ? Object.keys(target) : fields)
+    if (target[field] !== undefined) query.set(field, target[field]);
+  return `#/${page ?? `runs/${encodeURIComponent(target.run ?? "")}`}${query.size > 0 ? `?${query}` : ""}`;
 }
 
 /** Changes part of the route. Small changes use `replace`, so that Back skips them. */
-export function go(change: Route, how: "push" | "replace" = "push"): void {
+export function go(change: Route<string>, how: "push" | "replace" = "push"): void {
   const hash = routeHash({ ...route, ...change });
   if (hash === location.hash) return;
   history[`${how}State`](null, "", hash);

@@ -1,0 +1,48 @@
+import { FileCode, type LucideIcon, Workflow } from "lucide-react";
+import { useEffect } from "react";
+import type { StudioFile } from "../../studio-view.js";
+import { routeHash } from "../state/route.js";
+import { refreshFiles, useFiles } from "./files.js";
+
+interface FileAction {
+  /** It is opened with the field `file`. */
+  readonly page: string;
+  readonly label: string;
+  readonly icon: LucideIcon;
+  readonly kinds: readonly StudioFile["kind"][];
+}
+
+/** What can be done with a file. */
+const actions: readonly FileAction[] = [];
+
+/** The list of loaded files. */
+export function Home() {
+  const files = useFiles();
+  useEffect(() => {
+    document.title = "Files · Troupe";
+    void refreshFiles();
+  }, []);
+  return (
+    <div className="studio-page">
+      <header>
+        <h1>Files</h1>
+      </header>
+      {files?.length === 0 && <p className="muted">There is no workflow below this folder yet.</p>}
+      <ul className="file-list" aria-label="Files">
+        {files?.map(({ path, kind }) => (
+          <li key={path}>
+            {kind === "workflow" ? <Workflow size={16} /> : <FileCode size={16} />}
+            <span className="path">{path}</span>
+            {actions
+              .filter(({ kinds }) => kinds.includes(kind))
+              .map(({ page, label, icon: Icon }) => (
+                <a key={page} className="button" href={routeHash({ page, file: path })} aria-label={`${label} ${path}`}>
+                  <Icon size={13} /> {label}
+                </a>
+              ))}
+          </li>
+        ))}
+      </ul>
+    </div>
+  );
+}

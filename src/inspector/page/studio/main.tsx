@@ -1,0 +1,10 @@
+import { createRoot } from "react-dom/client";
+import "../base.css";
+import { App } from "../app.js";
+import { StudioLinks } from "./links.js";
+import { StudioPage } from "./pages.js";
+import "./studio.css";
+
+createRoot(document.getElementById("root") as HTMLElement).render(
+  <App studio={{ links: <StudioLinks />, page: <StudioPage /> }} />,
+);

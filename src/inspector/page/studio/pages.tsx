@@ -1,0 +1,29 @@
+import { FileWarning } from "lucide-react";
+import { type ComponentType, lazy, Suspense } from "react";
+import { Empty } from "../parts/controls.js";
+import { ErrorBoundary } from "../parts/error-boundary.js";
+import { useRoute } from "../state/route.js";
+
+/** The pages, by the name in `#/NAME?field=value`. Each is loaded when it is first shown, and reads its fields with `useRoute`. */
+const pages = new Map<string, ComponentType>([
+  ["home", lazy(async () => ({ default: (await import("./home.js")).Home }))],
+]);
+
+/** The page that the route names. */
+export function StudioPage() {
+  const { page = "home" } = useRoute();
+  const Page = pages.get(page);
+  if (!Page) return <Empty icon={FileWarning} title="There is no such page" />;
+  const failed = (error: unknown) => (
+    <Empty icon={FileWarning} title="This page could not be shown">
+      <p>{String(error)}</p>
+    </Empty>
+  );
+  return (
+    <ErrorBoundary key={page} fallback={failed}>
+      <Suspense fallback={<p className="empty muted">Loading…</p>}>
+        <Page />
+      </Suspense>
+    </ErrorBoundary>
+  );
+}
