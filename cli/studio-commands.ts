@@ -1,7 +1,8 @@
 import type { Command } from "commander";
+import { addDraftCommand } from "./draft-command.js";
 import * as flags from "./flags.js";
 
-export function addStudioCommands(program: Command, _exitWith: (code: number) => void): void {
+export function addStudioCommands(program: Command, exitWith: (code: number) => void): void {
   program
     .command("studio")
     .description("edit workflows and work with runs in a browser")
@@ -12,4 +13,5 @@ export function addStudioCommands(program: Command, _exitWith: (code: number) =>
     .option(...flags.portFlag)
     .option(...flags.noOpenFlag)
     .action(async (files, options) => (await import("./studio.js")).studio(files, options));
+  addDraftCommand(program, exitWith);
 }

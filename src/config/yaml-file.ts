@@ -17,8 +17,12 @@ const commonMistakes = [
   [/^ *(- *)?([\w-]+:)?\u00a0/m, noBreakSpaces],
 ] as const;
 
-/** Parses with every value as text, so that a version or a key made of digits keeps its spelling. */
-export function parseYamlFile(file: string, kind: "config" | "workflow"): ParsedYaml {
+/** Parses with every value as text, so that a version or a key made of digits keeps its spelling. `source` replaces the file's text. */
+export function parseYamlFile(
+  file: string,
+  kind: "config" | "workflow",
+  source = readTextFile(file, kind, `A ${kind} is a YAML file, saved as UTF-8.`),
+): ParsedYaml {
   // Loaded here, since a program that is configured in code never needs it.
   const yaml: typeof Yaml = createRequire(import.meta.url)("yaml");
   const lineCounter = new yaml.LineCounter();
@@ -26,7 +30,7 @@ export function parseYamlFile(file: string, kind: "config" | "workflow"): Parsed
   // The library's own messages would quote the line, which may hold a key.
   const options = { schema: "failsafe", prettyErrors: false, logLevel: "error", lineCounter } as const;
   // YAML counts a lone CR as a line break, but the library does not.
-  const text = readTextFile(file, kind, `A ${kind} is a YAML file, saved as UTF-8.`).replace(/\r(?!\n)/g, "\n");
+  const text = source.replace(/\r(?!\n)/g, "\n");
   // The library's check for duplicate keys takes quadratic time, so the callers do their own.
   const document = yaml.parseDocument(text, { ...options, uniqueKeys: false });
   const remedy =

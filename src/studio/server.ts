@@ -1,11 +1,15 @@
 import type { Routes } from "../inspector/routes.js";
 import { type Inspector, serveInspector } from "../inspector/server.js";
+import { draftRoutes } from "./draft/routes.js";
+import { editorRoutes } from "./editor-routes.js";
 import type { Studio } from "./studio.js";
 
 /** Each part of the studio gives its routes from a file of its own. */
 function studioRoutes(studio: Studio): Routes {
   return {
     "GET /api/studio/files": () => [200, studio.project.files()],
+    ...editorRoutes(studio),
+    ...draftRoutes(studio),
   };
 }
 

@@ -2,6 +2,7 @@ import { existsSync, realpathSync } from "node:fs";
 import { basename, dirname, extname, isAbsolute, join, resolve } from "node:path";
 import { z } from "zod";
 import type { UserOptions } from "../agent/middleware/user-values.js";
+import { parseYamlFile } from "../config/yaml-file.js";
 import { throwIfInvalid } from "../graph/execution.js";
 import { functionSchema } from "../graph/schemas.js";
 import { defaultRegistry } from "../tools/registry.js";
@@ -47,10 +48,38 @@ const maxSubgraphDepth = 20;
 /** Loads a workflow in ChatDev 2.0's format, with its subgraphs. It throws `INVALID_GRAPH` with all the problems found. */
 export async function loadWorkflow(path: string, options: WorkflowOptions = {}): Promise<Workflow> {
   check(z.string().min(1), path, "The path of loadWorkflow()");
+  const { main, loadContext, findings: located } = readWorkflow(path, options);
+  const findings = located.map(({ pointer: _, ...finding }) => finding);
+  throwIfInvalid(path, findings);
+  const { workflow, graph } = main as NonNullable<typeof main>;
+  const name = basename(path, extname(path)).replace(/[^\p{L}\p{N}_-]+/gu, "_");
+  return new Workflow({
+    use: options.use,
+    name,
+    workflow,
+    findings,
+    checks: loadContext.checks,
+    n_round: options.n_round,
+    instruction: graph.initial_instruction && loadContext.scrub(graph.initial_instruction),
+  });
+}
+
+/** How a workflow that is not saved yet is read. */
+export interface Unsaved {
+  /** In place of the file's own. */
+  readonly text?: string;
+  /** Throws for a subgraph's file that may not be read. */
+  checkFile?(file: string): void;
+  /** Leaves the values of the caller's and the environment's variables out. */
+  readonly masksVariables?: boolean;
+}
+
+/** Reads and compiles a workflow, and runs nothing. */
+export function readWorkflow(path: string, options: WorkflowOptions, unsaved: Unsaved = {}) {
   checkOptions(optionsSchema, options, "loadWorkflow()");
-  const { vars = {}, tools = [], conditions = {}, processors = {}, n_round } = options;
+  const { vars = {}, tools = [], conditions = {}, processors = {} } = options;
   const report = new Report();
-  const external = new ExternalVariables(copyJson(vars, "vars"));
+  const external = new ExternalVariables(copyJson(vars, "vars"), unsaved.masksVariables);
   const loadContext: LoadContext = {
     report,
     scrub: external.secrets.scrub,
@@ -71,7 +100,8 @@ export async function loadWorkflow(path: string, options: WorkflowOptions = {}):
   ): { workflow: CompiledWorkflow; graph: GraphSpec } | undefined {
     let root: Item | undefined;
     try {
-      root = readSource(file, report);
+      if (parent) unsaved.checkFile?.(file);
+      root = readSource(file, parseYamlFile(file, "workflow", parent ? undefined : unsaved.text), report);
     } catch (error) {
       if (error instanceof LimitError) throw error;
       report.error(from, "INVALID_FILE", messageOf(error));
@@ -81,7 +111,7 @@ export async function loadWorkflow(path: string, options: WorkflowOptions = {}):
     const variables = new Vars(entriesOf(own), parent, external, report);
     const graph = graphIn(root, own, variables, parent ? "file" : "root", report);
     if (!graph) return undefined;
-    const within = [...includedBy, realpathSync(file)];
+    const within = [...includedBy, existsSync(file) ? realpathSync(file) : file];
     const loaded = new Map<string, CompiledWorkflow | undefined>();
 
     const loadSubgraph = (config: { readonly path: string }): CompiledWorkflow | undefined => {
@@ -120,21 +150,11 @@ export async function loadWorkflow(path: string, options: WorkflowOptions = {}):
     report.warn(whole, "UNKNOWN_NAME", `the variable ${name} was given, but nothing uses it. Check its spelling.`);
   const findings = report.findings.map((finding) => ({
     ...finding,
+    pointer: report.pointerOf(finding),
     message: loadContext.scrub(finding.message),
     ...(finding.node && { node: loadContext.scrub(finding.node) }),
   }));
-  throwIfInvalid(path, findings);
-  const { workflow, graph } = main as NonNullable<typeof main>;
-  const name = basename(path, extname(path)).replace(/[^\p{L}\p{N}_-]+/gu, "_");
-  return new Workflow({
-    use: options.use,
-    name,
-    workflow,
-    findings,
-    checks: loadContext.checks,
-    n_round,
-    instruction: graph.initial_instruction && loadContext.scrub(graph.initial_instruction),
-  });
+  return { main, loadContext, findings, usesVariables: external.isUsed };
 }
 
 /** The graph of a file. A subgraph's file may leave out the `graph` key. */

@@ -26,6 +26,8 @@ export function asFloat(value: number): string {
 export interface Item {
   readonly file: string;
   readonly line: number;
+  /** The keys that lead to where it is written, as a JSON Pointer. The editor finds its field by this. */
+  readonly pointer?: string;
   readonly value: string | TypedScalar | null | readonly Item[] | ReadonlyMap<string, Item>;
   /** For a multi-line text: the line number of a substring. */
   readonly lineOf?: (piece: string) => number;
@@ -35,6 +37,16 @@ export interface Item {
   readonly userPrefix?: string;
   /** Set if it uses an undefined variable. That is reported, and the problems that follow from it are not. */
   readonly isUnfilled?: boolean;
+}
+
+/** The pointer of a key or an index under `parent`. */
+export function pointerTo(parent: string | undefined, key: string | number): string {
+  return `${parent ?? ""}/${String(key).replaceAll("~", "~0").replaceAll("/", "~1")}`;
+}
+
+/** The location of a field that a map lacks. */
+export function missingField(map: Item, key: string | number): Item {
+  return { ...map, pointer: pointerTo(map.pointer, key) };
 }
 
 export function entriesOf(item: Item | undefined): ReadonlyMap<string, Item> {

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { takeStart } from "../../util/text.js";
 import { didYouMean, listOf, nearest, normalizeName } from "../../util/validate.js";
-import { entriesOf, type Item, isEmpty, keysIn, sourceText, TypedScalar, toPlain } from "./item.js";
+import { entriesOf, type Item, isEmpty, keysIn, missingField, sourceText, TypedScalar, toPlain } from "./item.js";
 import type { Report, SourceLocation } from "./report.js";
 import { edgeSchema, maxNameLength, nodeSchema, storeSchema } from "./schema.js";
 
@@ -186,12 +186,12 @@ export class Reader {
       if (field instanceof z.ZodLiteral) result[key] = field.value;
       else if (isRequired && isEmpty(item))
         this.#report.error(
-          { ...position, item: item ?? position.item },
+          { ...position, item: item ?? missingField(position.item, key) },
           "MISSING_FIELD",
           `${path.join(".")} is missing. Add it.`,
         );
       else {
-        const empty = { ...position.item, value: "" };
+        const empty = { ...missingField(position.item, key), value: "" };
         result[key] = this.#read(field, { ...position, item: item ?? empty, path, outer: { schema, entries } });
       }
       if (result[key] === undefined && !(field instanceof z.ZodOptional)) isWhole = false;

@@ -1,7 +1,7 @@
 import type { Finding } from "../../util/finding.js";
 import { takeStart } from "../../util/text.js";
 import { didYouMean, listOf } from "../../util/validate.js";
-import { entriesOf, type Item } from "./item.js";
+import { entriesOf, type Item, missingField } from "./item.js";
 
 /** A location in a file, and the node or edge that it is part of. */
 export interface SourceLocation {
@@ -25,6 +25,7 @@ export const maxNesting = 150;
 export class Report {
   readonly #findings = new Map<string, Finding>();
   readonly #locations = new WeakMap<object, SourceLocation>();
+  readonly #pointers = new WeakMap<Finding, string | undefined>();
   readonly #counts = { error: 0, warning: 0 };
   #values = 0;
   #characters = 0;
@@ -36,6 +37,11 @@ export class Report {
     return all.sort((a, b) => files.indexOf(a.file) - files.indexOf(b.file) || (a.line ?? 0) - (b.line ?? 0));
   }
 
+  /** Where in its file a finding is. */
+  pointerOf(finding: Finding): string | undefined {
+    return this.#pointers.get(finding);
+  }
+
   register(read: object, location: SourceLocation): void {
     this.#locations.set(read, location);
   }
@@ -45,7 +51,7 @@ export class Report {
     const location = this.#locations.get(read) as SourceLocation;
     const { value } = location.item;
     const inner = Array.isArray(value) ? value[key as number] : entriesOf(location.item).get(key as string);
-    return inner ? { ...location, item: inner } : location;
+    return key === undefined ? location : { ...location, item: inner ?? missingField(location.item, key) };
   }
 
   hasGaps(list: object): boolean {
@@ -117,14 +123,9 @@ export class Report {
       this.refuse(item, `there are over ${maxFindings} errors, so checking ends here. Fix the others first.`);
     if (over > 1) return;
     if (over === 1) message = `there are over ${maxFindings} warnings, so the rest are left out.`;
-    this.#findings.set(`${file}:${line} ${message}`, {
-      severity,
-      code,
-      ...(node !== undefined && { node }),
-      file,
-      line,
-      message,
-    });
+    const finding = { severity, code, ...(node !== undefined && { node }), file, line, message };
+    this.#findings.set(`${file}:${line} ${message}`, finding);
+    this.#pointers.set(finding, item.pointer);
   }
 }
 

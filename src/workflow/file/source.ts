@@ -1,10 +1,10 @@
-import { parseYamlFile } from "../../config/yaml-file.js";
+import type { ParsedYaml } from "../../config/yaml-file.js";
 import { takeStart } from "../../util/text.js";
-import { entriesOf, type Item, TypedScalar } from "./item.js";
+import { entriesOf, type Item, pointerTo, TypedScalar } from "./item.js";
 import { maxNesting, type Report } from "./report.js";
 
 /** Parses an unquoted value as PyYAML does, except that dates and times stay text. */
-function parseScalar(source: string): Item["value"] {
+export function parseScalar(source: string): string | TypedScalar | null {
   if (/^(|~|null|Null|NULL)$/.test(source)) return null;
   if (/^(yes|Yes|YES|true|True|TRUE|on|On|ON)$/.test(source)) return new TypedScalar(source, true);
   if (/^(no|No|NO|false|False|FALSE|off|Off|OFF)$/.test(source)) return new TypedScalar(source, false);
@@ -16,17 +16,17 @@ function parseScalar(source: string): Item["value"] {
   return Number.isFinite(size) ? new TypedScalar(source, sign === "-" ? -size : size) : source;
 }
 
-/** Parses a YAML file into items. Invalid YAML is reported and gives undefined. Throws if the file cannot be read. */
-export function readSource(file: string, report: Report): Item | undefined {
-  const { yaml, text, document, errors: problems, lineAt } = parseYamlFile(file, "workflow");
+/** Turns parsed YAML into items. Invalid YAML is reported and gives undefined. */
+export function readSource(file: string, parsed: ParsedYaml, report: Report): Item | undefined {
+  const { yaml, text, document, errors: problems, lineAt } = parsed;
   // Later syntax errors mostly follow from the first.
   const [problem] = problems;
   if (problem)
     return report.error({ item: { file, line: problem.line, value: null } }, "INVALID_FILE", problem.message);
   const anchors = new Map<string, Item>();
 
-  function read(node: unknown, line: number, depth: number): Item {
-    const item: Item = { file, line, value: null };
+  function read(node: unknown, line: number, depth: number, pointer: string): Item {
+    const item: Item = { file, line, pointer, value: null };
     if (depth > maxNesting) report.refuse(item, `this is nested over the limit of ${maxNesting} levels.`);
     if (yaml.isAlias(node)) {
       const anchored = anchors.get(node.source);
@@ -49,8 +49,11 @@ export function readSource(file: string, report: Report): Item | undefined {
       const isText = (node.type !== "PLAIN" && !node.tag) || node.tag?.endsWith(":str");
       found = { ...item, lineOf, value: isText ? source : parseScalar(source) };
     } else if (yaml.isSeq(node))
-      found = { ...item, value: node.items.map((part) => read(part, lineOf(part, line), depth + 1)) };
-    else if (yaml.isMap(node)) found = { ...item, value: readPairs(node.items, line, depth + 1) };
+      found = {
+        ...item,
+        value: node.items.map((part, index) => read(part, lineOf(part, line), depth + 1, pointerTo(pointer, index))),
+      };
+    else if (yaml.isMap(node)) found = { ...item, value: readPairs(node.items, item, depth + 1) };
     if (node.anchor) anchors.set(node.anchor, found);
     return found;
   }
@@ -59,13 +62,13 @@ export function readSource(file: string, report: Report): Item | undefined {
     return yaml.isNode(node) && node.range ? lineAt(node.range[0]) : otherwise;
   }
 
-  function readPairs(pairs: readonly { key: unknown; value: unknown }[], line: number, depth: number): Item["value"] {
+  function readPairs(pairs: readonly { key: unknown; value: unknown }[], map: Item, depth: number): Item["value"] {
     const own = new Map<string, Item>();
     const merged = new Map<string, Item>();
     for (const { key, value } of pairs) {
-      const here = lineOf(key, line);
-      const item = read(value, here, depth);
+      const here = lineOf(key, map.line);
       const name = yaml.isScalar(key) ? String(key.source) : "?";
+      const item = read(value, here, depth, pointerTo(map.pointer, name));
       if (name === "<<") {
         for (const [inherited, part] of (Array.isArray(item.value) ? item.value : [item]).flatMap(countedEntries))
           if (!merged.has(inherited)) merged.set(inherited, part);
@@ -85,5 +88,5 @@ export function readSource(file: string, report: Report): Item | undefined {
     return [...entriesOf(item)];
   }
 
-  return read(document.contents, 1, 0);
+  return read(document.contents, 1, 0, "");
 }

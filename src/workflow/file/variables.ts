@@ -13,10 +13,15 @@ export class ExternalVariables {
   readonly ownSecrets = new Secrets();
   /** The caller's variables that no file has used. */
   readonly unused: Set<string>;
+  /** Set once a file has used one. */
+  isUsed = false;
+  readonly #masks: boolean;
   readonly #given: ReadonlyMap<string, unknown>;
   readonly #environment = variables({ keepEmpty: true });
 
-  constructor(given: Readonly<Record<string, unknown>>) {
+  /** With `masks`, the value of each is its own placeholder. */
+  constructor(given: Readonly<Record<string, unknown>>, masks = false) {
+    this.#masks = masks;
     this.#given = new Map(Object.entries(given));
     this.unused = new Set(this.#given.keys());
   }
@@ -30,6 +35,8 @@ export class ExternalVariables {
     const value = this.isGiven(name) ? this.#given.get(name) : this.#environment(name);
     this.unused.delete(name);
     if (value === undefined) return undefined;
+    this.isUsed = true;
+    if (this.#masks) return { ...toItem(`\${${name}}`, at), keys: holdsSecret(name, value) ? [name] : undefined };
     const userPrefix = typeof value === "string" ? value : undefined;
     if (!holdsSecret(name, value)) return { ...toItem(value, at), userPrefix };
     this.secrets.add(value.trim());
@@ -75,7 +82,9 @@ export class Vars {
     const whole = /^\$\{(\w+)\}$/.exec(value.trim())?.[1];
     if (whole) {
       const found = this.#use(whole, item, depth);
-      return found ? { ...found, file: item.file, line: item.line } : { ...item, isUnfilled: true };
+      return found
+        ? { ...found, file: item.file, line: item.line, pointer: item.pointer }
+        : { ...item, isUnfilled: true };
     }
     const keys: string[] = [];
     let userPrefix: string | undefined;

@@ -1,6 +1,7 @@
-import { FileCode, type LucideIcon, Workflow } from "lucide-react";
+import { FileCode, type LucideIcon, Pencil, Workflow } from "lucide-react";
 import { useEffect } from "react";
 import type { StudioFile } from "../../studio-view.js";
+import { NewWorkflow } from "../editor/new-workflow.js";
 import { routeHash } from "../state/route.js";
 import { refreshFiles, useFiles } from "./files.js";
 
@@ -13,7 +14,7 @@ interface FileAction {
 }
 
 /** What can be done with a file. */
-const actions: readonly FileAction[] = [];
+const actions: readonly FileAction[] = [{ page: "edit", label: "Edit", icon: Pencil, kinds: ["workflow"] }];
 
 /** The list of loaded files. */
 export function Home() {
@@ -26,6 +27,7 @@ export function Home() {
     <div className="studio-page">
       <header>
         <h1>Files</h1>
+        <NewWorkflow />
       </header>
       {files?.length === 0 && <p className="muted">There is no workflow below this folder yet.</p>}
       <ul className="file-list" aria-label="Files">

@@ -1,8 +1,9 @@
-import { House, type LucideIcon } from "lucide-react";
+import { House, type LucideIcon, Sparkles } from "lucide-react";
 import { routeHash, useRoute } from "../state/route.js";
 
 /** The pages that the sidebar links to. */
-const links: readonly (readonly [page: string, label: string, icon: LucideIcon])[] = [["home", "Files", House]];
+const links: readonly (readonly [page: string, label: string, icon: LucideIcon])[] = [["home", "Files", House],
+  ["draft", "Draft a workflow", Sparkles]];
 
 /** The studio's part of the sidebar. */
 export function StudioLinks() {

@@ -7,6 +7,8 @@ import { useRoute } from "../state/route.js";
 /** The pages, by the name in `#/NAME?field=value`. Each is loaded when it is first shown, and reads its fields with `useRoute`. */
 const pages = new Map<string, ComponentType>([
   ["home", lazy(async () => ({ default: (await import("./home.js")).Home }))],
+  ["edit", lazy(async () => ({ default: (await import("../editor/editor.js")).Editor }))],
+  ["draft", lazy(async () => ({ default: (await import("../draft/draft.js")).Draft }))],
 ]);
 
 /** The page that the route names. */

@@ -1,0 +1,46 @@
+import { X } from "lucide-react";
+import type { ReactNode } from "react";
+import type { StepView } from "../../view.js";
+import { IconButton } from "../parts/controls.js";
+import { clip } from "../parts/format.js";
+import { Badge, runStatus } from "../parts/status.js";
+import { useRun } from "../state/connection.js";
+import type { RunModel } from "../state/model.js";
+import { go, routeHash } from "../state/route.js";
+
+/** How a node stands in a run. */
+export interface RunMark {
+  readonly state: StepView["state"];
+  readonly executions: number;
+}
+
+/** The mark of a node that has run. In a subgraph, its id follows those of the nodes around it, with dots. */
+export function markOf(model: RunModel | undefined, id: string): RunMark | undefined {
+  const steps = [...(model?.actors.get(id)?.steps.values() ?? [])];
+  const executions = steps.filter(({ kind }) => kind === "node");
+  const last = executions.at(-1);
+  if (!last) return undefined;
+  const isWaiting = last.state === "running" && steps.some(({ state }) => state === "waiting");
+  return { state: isWaiting ? "waiting" : last.state, executions: executions.length };
+}
+
+/** Follows a run, with a line about it above `children`. */
+export function WithRun({ runKey, children }: { runKey: string; children(model?: RunModel): ReactNode }) {
+  const { model, isDisconnected } = useRun(runKey);
+  const unknown = isDisconnected ? "The run cannot be reached. Trying again…" : "Loading the run…";
+  return (
+    <>
+      <section className="editor-run" aria-label="Run">
+        {model && !isDisconnected && <Badge status={runStatus(model.run)} />}
+        <span className="about">
+          {model && !isDisconnected ? clip(model.run.error ?? model.run.idea, 300) : unknown}
+        </span>
+        <a className="link" href={routeHash({ run: runKey })}>
+          Open the run
+        </a>
+        <IconButton icon={X} label="Stop showing the run" onClick={() => go({ run: undefined })} />
+      </section>
+      {children(model)}
+    </>
+  );
+}
