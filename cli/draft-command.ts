@@ -5,7 +5,9 @@ export function addDraftCommand(program: Command, exitWith: (code: number) => vo
   program
     .command("draft")
     .summary("have the model write a workflow from a sentence")
-    .description("The model writes a workflow from a sentence. It is checked, saved as a new file, and not run. The budget is 30,000 tokens unless you give one.")
+    .description(
+      "The model writes a workflow from a sentence. It is checked, saved as a new file, and not run. The budget is 30,000 tokens unless you give one.",
+    )
     .argument("[sentence]", "what the workflow should do")
     .option("--output <file>", "the new file (default: workflows/ and a name that the model chooses)")
     .option("--attempts <attempts>", "the maximum number of designs (default: 4)", flags.positiveInteger(4))

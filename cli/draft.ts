@@ -20,16 +20,25 @@ interface DraftFlags extends RunFlags {
 export function draft(sentence: string | undefined, given: DraftFlags): Promise<number> {
   const hasBudget = toCaps(given) !== undefined || given.recoverPath !== undefined;
   const flags = hasBudget ? given : { ...given, maxTokens: draftDefaults.tokens };
-  return runCommand(async () => draftTarget(sentence, flags), ["draft", ...(flags.output ? ["--output", flags.output] : [])], flags);
+  return runCommand(
+    async () => draftTarget(sentence, flags),
+    ["draft", ...(flags.output ? ["--output", flags.output] : [])],
+    flags,
+  );
 }
 
 function draftTarget(sentence: string | undefined, flags: DraftFlags): RunTarget {
   const { output, attempts, recoverPath } = flags;
   if (output !== undefined && !isYamlName(output)) throw usageError("--output takes a name that ends in .yaml.");
-  if (output && existsSync(output)) throw usageError(`${output} exists, and a draft never replaces a file. Choose another --output.`);
+  if (output && existsSync(output))
+    throw usageError(`${output} exists, and a draft never replaces a file. Choose another --output.`);
   if (attempts && attempts > maxAttempts) throw usageError(`--attempts may be ${maxAttempts} at most.`);
   if (recoverPath === undefined) check(sentenceSchema, sentence ?? "", 'The sentence of troupe draft "..."');
-  const target = toRunTarget({ graph: draftGraph() as unknown as AnyGraph, idea: { sentence, ...(attempts && { attempts }) } }, undefined, flags);
+  const target = toRunTarget(
+    { graph: draftGraph() as unknown as AnyGraph, idea: { sentence, ...(attempts && { attempts }) } },
+    undefined,
+    flags,
+  );
   return {
     ...target,
     summarize(result) {

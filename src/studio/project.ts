@@ -9,6 +9,7 @@ const maxDepth = 6;
 /** So that a start in a home folder is still quick. */
 const maxFolders = 5000;
 const isSkipped = (name: string): boolean => /^(\.|(node_modules|storage|workspace|dist|venv)$)/.test(name);
+/** Whether a file has the name of a workflow. */
 export const isYamlName = (path: string): boolean => /\.ya?ml$/i.test(path);
 
 /** Tells a workflow from other YAML, such as a config with its keys, even if it has mistakes. */

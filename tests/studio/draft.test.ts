@@ -24,7 +24,10 @@ describe("drafting", () => {
     model.assertDone();
     expect(model.calls[1].prompt).toContain('reads "Writr", which is not an earlier step. Did you mean "Writer"?');
     expect(model.calls[2].prompt).toContain("the variable TOPIC is not defined");
-    expect([saveDraft(output, "flows"), saveDraft({ ...output, yaml: "other" }, "flows")]).toEqual(["flows/my-flow.yaml", "flows/my-flow-2.yaml"]);
+    expect([saveDraft(output, "flows"), saveDraft({ ...output, yaml: "other" }, "flows")]).toEqual([
+      "flows/my-flow.yaml",
+      "flows/my-flow-2.yaml",
+    ]);
     expect(readFileSync("flows/my-flow.yaml", "utf8")).toMatch(/^# Write \$\{IT\} well\ngraph:\n/);
     expect((await loadWorkflow("flows/my-flow.yaml")).validate()).toEqual([]);
   });
@@ -32,9 +35,14 @@ describe("drafting", () => {
   test("ends at its max of attempts, or at its budget", async () => {
     const stubborn = () => scriptedModel(() => plan(step("A"), step("a")));
     const model = stubborn();
-    await expect(draft(model, { attempts: 3 })).rejects.toThrow('still has mistakes after 3 attempts. Two steps have the id "a"');
+    await expect(draft(model, { attempts: 3 })).rejects.toThrow(
+      'still has mistakes after 3 attempts. Two steps have the id "a"',
+    );
     expect(model.calls).toHaveLength(3);
-    expect(await draft(stubborn(), {}, { budget: { calls: 2 } })).toMatchObject({ reason: "budget", usage: { calls: 2 } });
+    expect(await draft(stubborn(), {}, { budget: { calls: 2 } })).toMatchObject({
+      reason: "budget",
+      usage: { calls: 2 },
+    });
   });
 });
 
@@ -45,7 +53,11 @@ describe("a drafted workflow", () => {
     expect(mistakes).toEqual([]);
     writeFileSync("flow.yaml", yaml);
     const model = scriptedModel(({ role }) => replies[role]?.shift() ?? `from ${role}`);
-    const result = await (await loadWorkflow("flow.yaml")).run("the task", { config: model.config, storage: false, ...options });
+    const result = await (await loadWorkflow("flow.yaml")).run("the task", {
+      config: model.config,
+      storage: false,
+      ...options,
+    });
     return { ...result, order: model.calls.map(({ role }) => role), lastPrompt: model.calls.at(-1)?.prompt };
   }
   const reviewed = [step("Writer"), step("Critic", "review", "Writer"), step("French", "agent", "Writer")];
@@ -66,22 +78,38 @@ describe("a drafted workflow", () => {
   });
 
   test("takes one branch of a choice, which gets the task", async () => {
-    const steps = [step("Route", "choose"), step("Billing", "agent", "input", "Route"), step("Other", "agent", "Route")];
-    expect(await run(steps, { Route: ["billing"] })).toMatchObject({ output: "from Billing", order: ["Route", "Billing"], lastPrompt: /the task/ });
+    const steps = [
+      step("Route", "choose"),
+      step("Billing", "agent", "input", "Route"),
+      step("Other", "agent", "Route"),
+    ];
+    expect(await run(steps, { Route: ["billing"] })).toMatchObject({
+      output: "from Billing",
+      order: ["Route", "Billing"],
+      lastPrompt: expect.stringContaining("the task"),
+    });
     expect((await run(steps, { Route: ["No idea"] })).order).toEqual(["Route", "Other"]);
   });
 
   test("fans out over lines, and loses no result of steps side by side", async () => {
-    const { order, lastPrompt } = await run([step("List"), step("Each", "each", "List"), step("Beside")], { List: ["a\n\nb\n"], Each: ["A!", "B!"] });
+    const { order, lastPrompt } = await run([step("List"), step("Each", "each", "List"), step("Beside")], {
+      List: ["a\n\nb\n"],
+      Each: ["A!", "B!"],
+    });
     expect(order.toSorted()).toEqual(["Beside", "Each", "Each", "List", "Result"]);
     for (const text of ["A!", "B!", "from Beside"]) expect(lastPrompt).toContain(text);
   });
 
   test("is valid, and runs to a result, whatever the steps are", async () => {
     const kinds = planSchema.shape.steps.element.shape.kind.options.filter((kind) => kind !== "python");
-    const shapes = fc.array(fc.tuple(fc.constantFrom(...kinds), fc.array(fc.nat(20), { maxLength: 3 })), { minLength: 1, maxLength: 6 });
+    const shapes = fc.array(fc.tuple(fc.constantFrom(...kinds), fc.array(fc.nat(20), { maxLength: 3 })), {
+      minLength: 1,
+      maxLength: 6,
+    });
     const property = fc.asyncProperty(shapes, async (shape) => {
-      const steps = shape.map(([kind, reads], index) => step(`S${index + 1}`, kind, ...reads.map((n) => (n % (index + 1) ? `S${n % (index + 1)}` : "input"))));
+      const steps = shape.map(([kind, reads], index) =>
+        step(`S${index + 1}`, kind, ...reads.map((n) => (n % (index + 1) ? `S${n % (index + 1)}` : "input"))),
+      );
       const { reason, output } = await run(steps, {}, { human: () => "ACCEPT" });
       expect([reason, output === ""]).toEqual(["done", false]);
     });

@@ -11,7 +11,8 @@ async function editor(files = [], options = {}) {
       (await call("studio/workflow/check", { method: "POST", body: JSON.stringify({ file, text }) })).json(),
   };
 }
-const oneNode = (type, config) => `graph:\n  start: A\n  nodes:\n    - id: A\n      type: ${type}\n      config: ${config}\n`;
+const oneNode = (type, config) =>
+  `graph:\n  start: A\n  nodes:\n    - id: A\n      type: ${type}\n      config: ${config}\n`;
 
 test("saves with the file's byte-order mark, line ends and mode, and through a link", async () => {
   writeFileSync("flow.yaml", "\ufeff# Mine\r\ngraph:\r\n  id: a\n  description: ${HOME}\r\n");
@@ -21,7 +22,9 @@ test("saves with the file's byte-order mark, line ends and mode, and through a l
   const { text, version } = await open("link.yaml");
   expect(text).toBe("# Mine\ngraph:\n  id: a\n  description: ${HOME}\n");
   expect((await save("link.yaml", `${text.replace("id: a", "id: b")}  start: A\n`, version)).status).toBe(200);
-  expect(readFileSync("flow.yaml", "utf8")).toBe("\ufeff# Mine\r\ngraph:\r\n  id: b\n  description: ${HOME}\r\n  start: A\r\n");
+  expect(readFileSync("flow.yaml", "utf8")).toBe(
+    "\ufeff# Mine\r\ngraph:\r\n  id: b\n  description: ${HOME}\r\n  start: A\r\n",
+  );
   expect([statSync("flow.yaml").mode & 0o777, lstatSync("link.yaml").isSymbolicLink()]).toEqual([0o640, true]);
 });
 
@@ -30,8 +33,14 @@ test("never writes over a change made elsewhere, or over a file that it did not 
   const { open, save } = await editor();
   const { version } = await open("flow.yaml");
   writeFileSync("flow.yaml", "graph: {} # theirs\n");
-  expect(await save("flow.yaml", "graph: {} # mine\n", version)).toMatchObject({ status: 409, error: /changed elsewhere/ });
-  expect(await save("flow.yaml", "graph: {} # new\n")).toMatchObject({ status: 409, error: /exists already/ });
+  expect(await save("flow.yaml", "graph: {} # mine\n", version)).toMatchObject({
+    status: 409,
+    error: expect.stringContaining("changed elsewhere"),
+  });
+  expect(await save("flow.yaml", "graph: {} # new\n")).toMatchObject({
+    status: 409,
+    error: expect.stringContaining("exists already"),
+  });
   expect(readFileSync("flow.yaml", "utf8")).toBe("graph: {} # theirs\n");
 });
 

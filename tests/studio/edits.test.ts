@@ -24,7 +24,13 @@ describe("one edit", () => {
     ["quotes what would be read otherwise", "a: x\n", ["a"], "no", 'a: "no"\n'],
     ["quotes a variable in flow style", "a: [x]\n", ["a", 0], "${A}", 'a: ["${A}"]\n'],
     ["makes a block of lines", "a: x # why\nb: 1\n", ["a"], "1\n2", "a: |- # why\n  1\n  2\nb: 1\n"],
-    ["keeps a block's indent", "a: | # why\n     1\n     2\n\nb: 1\n", ["a"], "1\n3\n", "a: | # why\n     1\n     3\n\nb: 1\n"],
+    [
+      "keeps a block's indent",
+      "a: | # why\n     1\n     2\n\nb: 1\n",
+      ["a"],
+      "1\n3\n",
+      "a: | # why\n     1\n     3\n\nb: 1\n",
+    ],
     ["does not take a comment into a block", "a: x\n   # deep\n", ["a"], "1\n2", 'a: "1\\n2"\n   # deep\n'],
     ["fills an empty value", "a: # why\nb: 1\n", ["a"], 2, "a: 2 # why\nb: 1\n"],
     ["opens an empty map", "a: {}\n", ["a", "b", "c"], 1, "a:\n  b:\n    c: 1\n"],
@@ -36,9 +42,21 @@ describe("one edit", () => {
     ["removes the key after a dash", "a:\n  - b: 1\n    c: 2\n", ["a", 0, "b"], undefined, "a:\n  - c: 2\n"],
     ["removes the last element", "a: # why\n  - x\nb: 1\n", ["a", 0], undefined, "a: [] # why\nb: 1\n"],
     ["overrides behind an alias", "a: &s { b: 1 }\nc: *s\n", ["c", "b"], 2, "a: &s { b: 1 }\nc: { <<: *s, b: 2 }\n"],
-    ["overrides what is merged", "a: &s { b: 1 }\nc:\n  <<: *s\n", ["c", "b"], undefined, "a: &s { b: 1 }\nc:\n  <<: *s\n  b: null\n"],
+    [
+      "overrides what is merged",
+      "a: &s { b: 1 }\nc:\n  <<: *s\n",
+      ["c", "b"],
+      undefined,
+      "a: &s { b: 1 }\nc:\n  <<: *s\n  b: null\n",
+    ],
     ["keeps an anchor", "a: &s x\nb: *s\n", ["a"], "1\n2", "a: &s |-\n  1\n  2\nb: *s\n"],
-    ["moves a removed anchor to its first alias", "a: &s\n  b: 1\nc: *s\nd: *s\n", ["a"], undefined, "c: &s { b: 1 }\nd: *s\n"],
+    [
+      "moves a removed anchor to its first alias",
+      "a: &s\n  b: 1\nc: *s\nd: *s\n",
+      ["a"],
+      undefined,
+      "c: &s { b: 1 }\nd: *s\n",
+    ],
   ])("%s", (_, before, path, json, after) => {
     expect(set(before, path, json)).toBe(after);
   });
@@ -51,7 +69,28 @@ describe("one edit", () => {
 });
 
 describe("in generated files with comments, anchors, flow style and block scalars", () => {
-  const pieces = ["a", "b c", " ", "\n", "\n\n", ": ", " #", "'", '"', "\\", "${VAR}", "- ", "[", "}", ",", "*", "é需😀", "\t", "true", "7"];
+  const pieces = [
+    "a",
+    "b c",
+    " ",
+    "\n",
+    "\n\n",
+    ": ",
+    " #",
+    "'",
+    '"',
+    "\\",
+    "${VAR}",
+    "- ",
+    "[",
+    "}",
+    ",",
+    "*",
+    "é需😀",
+    "\t",
+    "true",
+    "7",
+  ];
   const text = fc.array(fc.constantFrom(...pieces), { maxLength: 4 }).map((parts) => parts.join(""));
   const scalar = fc.oneof({ arbitrary: text, weight: 4 }, fc.nat(99), fc.boolean());
   const key = fc.constantFrom("id", "role", "config", "nodes", "x y");
@@ -60,7 +99,13 @@ describe("in generated files with comments, anchors, flow style and block scalar
   const value = nested(nested(scalar));
   const styles = ["PLAIN", "QUOTE_SINGLE", "QUOTE_DOUBLE", "BLOCK_LITERAL", "BLOCK_FOLDED"];
   const file = fc
-    .tuple(mapOf(nested(value)), mapOf(value), fc.array(fc.nat(59), { minLength: 23, maxLength: 23 }), fc.boolean(), fc.constantFrom(2, 4))
+    .tuple(
+      mapOf(nested(value)),
+      mapOf(value),
+      fc.array(fc.nat(59), { minLength: 23, maxLength: 23 }),
+      fc.boolean(),
+      fc.constantFrom(2, 4),
+    )
     .map(([graph, shared, dice, indentSeq, indent]) => {
       const document = new Document({ shared, graph, alias: null, merged: { "<<": null, own: 1 } });
       const anchor = document.get("shared");
@@ -72,7 +117,8 @@ describe("in generated files with comments, anchors, flow style and block scalar
           const roll = dice[rolls++ % dice.length];
           if (position === "key" || position === null) return;
           if (node.items) node.flow = roll % 4 === 0;
-          else if (typeof node.value === "string") node.type = /^(\s|$)/.test(node.value) ? "QUOTE_DOUBLE" : styles[roll % 5];
+          else if (typeof node.value === "string")
+            node.type = /^(\s|$)/.test(node.value) ? "QUOTE_DOUBLE" : styles[roll % 5];
           if (!node.items && roll % 3 === 0) node.comment = ` note${comments++}`;
         },
       });
@@ -93,26 +139,35 @@ describe("in generated files with comments, anchors, flow style and block scalar
   });
 
   test("setting, adding or removing anywhere changes that value alone, and the users of an anchor only from the anchor", () => {
-    const property = fc.property(file, fc.nat(), fc.constantFrom("set", "add", "remove"), value, ({ written, parsed }, index, how, json) => {
-      const isWholeAnchor = ({ path }) => how !== "remove" && path.join() === "shared";
-      const place = pick(placesUnder(parsed.root).filter((each) => !isWholeAnchor(each)), index);
-      fc.pre(how !== "add" || !isLeaf(place));
-      const { path } = how !== "add" ? place : place.isMap ? place.entry("new") : place.next;
-      const after = set(written, path, how === "remove" ? undefined : json);
+    const property = fc.property(
+      file,
+      fc.nat(),
+      fc.constantFrom("set", "add", "remove"),
+      value,
+      ({ written, parsed }, index, how, json) => {
+        const isWholeAnchor = ({ path }) => how !== "remove" && path.join() === "shared";
+        const place = pick(
+          placesUnder(parsed.root).filter((each) => !isWholeAnchor(each)),
+          index,
+        );
+        fc.pre(how !== "add" || !isLeaf(place));
+        const { path } = how !== "add" ? place : place.isMap ? place.entry("new") : place.next;
+        const after = set(written, path, how === "remove" ? undefined : json);
 
-      const expected = dataOf(written);
-      const [parent, last] = [path.slice(0, -1).reduce((data, part) => data[part], expected), path.at(-1)];
-      const isOverride = path.length === 2 && /alias|merged/.test(path[0]);
-      if (how !== "remove") parent[last] = json;
-      else if (isOverride) parent[last] = null;
-      else if (Array.isArray(parent)) parent.splice(last, 1);
-      else delete parent[last];
-      if (path[0] === "shared" && path.length > 1)
-        Object.assign(expected, { alias: expected.shared, merged: { ...expected.shared, own: 1 } });
-      expect(dataOf(after)).toEqual(expected);
-      const [first, end] = changedRange(written, after);
-      if (path[0] === "alias" && after !== written) expect(end).toBeLessThanOrEqual(first);
-    });
+        const expected = dataOf(written);
+        const [parent, last] = [path.slice(0, -1).reduce((data, part) => data[part], expected), path.at(-1)];
+        const isOverride = path.length === 2 && /alias|merged/.test(path[0]);
+        if (how !== "remove") parent[last] = json;
+        else if (isOverride) parent[last] = null;
+        else if (Array.isArray(parent)) parent.splice(last, 1);
+        else delete parent[last];
+        if (path[0] === "shared" && path.length > 1)
+          Object.assign(expected, { alias: expected.shared, merged: { ...expected.shared, own: 1 } });
+        expect(dataOf(after)).toEqual(expected);
+        const [first, end] = changedRange(written, after);
+        if (path[0] === "alias" && after !== written) expect(end).toBeLessThanOrEqual(first);
+      },
+    );
     fc.assert(property, runs);
   });
 });
@@ -133,7 +188,13 @@ describe("a graph", () => {
 `;
 
   test("gets a node and an edge in the style of those before them", () => {
-    expect(onGraph(flow, (graph) => [...addNode(graph, "loop_counter"), ...connect(graph, "A", "A"), ...connect(graph, "A", "B")])).toBe(
+    expect(
+      onGraph(flow, (graph) => [
+        ...addNode(graph, "loop_counter"),
+        ...connect(graph, "A", "A"),
+        ...connect(graph, "A", "B"),
+      ]),
+    ).toBe(
       `${flow.replace("human }\n", "human }\n    - { id: LoopCounter, type: loop_counter, config: {} }\n")}    - from: A\n      to: A\n`,
     );
     expect(onGraph("graph:\n", (graph) => addNode(graph, "agent"))).toBe(
@@ -157,7 +218,9 @@ describe("a graph", () => {
 });
 
 describe("versions of a text", () => {
-  const lines = fc.array(fc.constantFrom("a", "b", "c", "\n", "\r\n"), { maxLength: 12 }).map((parts) => parts.join(""));
+  const lines = fc
+    .array(fc.constantFrom("a", "b", "c", "\n", "\r\n"), { maxLength: 12 })
+    .map((parts) => parts.join(""));
 
   test("splices lead from one to the other, and a file's line ends survive", () => {
     const property = fc.property(lines, lines, fc.constantFrom("", "\ufeff"), (one, other, mark) => {

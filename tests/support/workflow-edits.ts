@@ -1,13 +1,16 @@
 import { expect } from "vitest";
 import { parse } from "yaml";
 import { toValue } from "../../src/workflow/edit/value.js";
-import { WorkflowText } from "../../src/workflow/edit/workflow-text.js";
+import type { WorkflowText } from "../../src/workflow/edit/workflow-text.js";
 
 /** Every place below this one. */
 export const placesUnder = (place) =>
-  (place.isMap ? place.keys.map((key) => place.entry(key)) : Array.isArray(place.item.value) ? place.elements : []).flatMap(
-    (child) => [child, ...placesUnder(child)],
-  );
+  (place.isMap
+    ? place.keys.map((key) => place.entry(key))
+    : Array.isArray(place.item.value)
+      ? place.elements
+      : []
+  ).flatMap((child) => [child, ...placesUnder(child)]);
 
 export const isLeaf = (place) => !place.isMap && !Array.isArray(place.item.value);
 /** What the YAML library reads, with no object shared. */

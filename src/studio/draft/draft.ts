@@ -9,8 +9,14 @@ import { planToGraph } from "./plan-to-graph.js";
 
 /** The limits of a draft, unless others are given. */
 export const draftDefaults = { attempts: 4, tokens: 30_000 };
+/** The most attempts that may be asked for. */
 export const maxAttempts = 20;
-export const sentenceSchema = z.string().trim().min(1, "say what the workflow should do").max(4000, "it may have 4,000 characters at most");
+/** What a person asks for. */
+export const sentenceSchema = z
+  .string()
+  .trim()
+  .min(1, "say what the workflow should do")
+  .max(4000, "it may have 4,000 characters at most");
 
 const stateSchema = z.object({
   sentence: sentenceSchema,
@@ -21,6 +27,7 @@ const stateSchema = z.object({
   /** Set when there is no mistake left. */
   yaml: z.string().optional(),
 });
+/** The state of a draft's run. */
 export type DraftState = z.output<typeof stateSchema>;
 
 /** The YAML of a plan, unless it has mistakes. A warning counts as one. */
@@ -44,9 +51,16 @@ export function draftName({ name }: Plan): string {
 export function draftGraph() {
   return new StateGraph({ name: "draft", state: stateSchema, maxSteps: 2 * maxAttempts + 1 })
     .addNode("write", async ({ sentence, plan, mistakes = [] }, ctx) => {
-      const toFix = mistakes.at(-1)?.slice(0, 10).map((mistake) => `- ${mistake}`);
-      const correction = toFix && `Your last design was:\n${JSON.stringify(plan)}\n\nIt has these mistakes:\n${toFix.join("\n")}\n\nWrite it again without them.`;
-      return { plan: await ctx.ask([planPrompt(sentence), correction].filter(Boolean).join("\n\n"), { schema: planSchema }) };
+      const toFix = mistakes
+        .at(-1)
+        ?.slice(0, 10)
+        .map((mistake) => `- ${mistake}`);
+      const correction =
+        toFix &&
+        `Your last design was:\n${JSON.stringify(plan)}\n\nIt has these mistakes:\n${toFix.join("\n")}\n\nWrite it again without them.`;
+      return {
+        plan: await ctx.ask([planPrompt(sentence), correction].filter(Boolean).join("\n\n"), { schema: planSchema }),
+      };
     })
     .addNode("check", ({ sentence, plan, mistakes = [] }) => {
       const { yaml, mistakes: found } = checkPlan(plan as Plan, sentence);
@@ -55,10 +69,17 @@ export function draftGraph() {
     .addNode("give_up", ({ mistakes = [] }) => {
       const tries = mistakes.length === 1 ? "1 attempt" : `${mistakes.length} attempts`;
       const remedy = "No file was written. Name the steps in your sentence, or use a larger model.";
-      throw new TroupeError("INVALID_ANSWER", `The draft still has mistakes after ${tries}. ${mistakes.at(-1)?.join(" ")} ${remedy}`);
+      throw new TroupeError(
+        "INVALID_ANSWER",
+        `The draft still has mistakes after ${tries}. ${mistakes.at(-1)?.join(" ")} ${remedy}`,
+      );
     })
     .addEdge("write", "check")
-    .addEdge("check", "write", ({ yaml, mistakes = [], attempts = draftDefaults.attempts }) => !yaml && mistakes.length < attempts)
+    .addEdge(
+      "check",
+      "write",
+      ({ yaml, mistakes = [], attempts = draftDefaults.attempts }) => !yaml && mistakes.length < attempts,
+    )
     .addEdge("check", "give_up", ({ yaml }) => !yaml)
     .setEntry("write");
 }

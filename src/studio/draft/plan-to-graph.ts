@@ -65,7 +65,8 @@ class GraphBuilder {
     const { kind, prompt } = step;
     if (kind === "python") return { type: "python", config: {} };
     if (kind === "person") return { type: "human", config: { description: prompt } };
-    if (kind === "approval") return { type: "human", config: { description: `${prompt}\nType ACCEPT, or say what to change.` } };
+    if (kind === "approval")
+      return { type: "human", config: { description: `${prompt}\nType ACCEPT, or say what to change.` } };
     const options = this.#options(step).map(({ id }) => id);
     const isReadBy = (wanted: Step["kind"]): boolean => this.#readers(step).some((reader) => reader.kind === wanted);
     const lines = [
@@ -85,7 +86,10 @@ class GraphBuilder {
       for (const input of source.reads) this.#connect(this.#resultOf(input), step.id, { trigger: false });
       // The last option is also taken if the reply names none.
       const others = options.filter((option) => option !== step).map(({ id }) => id);
-      this.#connect(source.id, step.id, { ...asSignal, ...keyword(step === options.at(-1) ? { none: others } : { any: [step.id] }) });
+      this.#connect(source.id, step.id, {
+        ...asSignal,
+        ...keyword(step === options.at(-1) ? { none: others } : { any: [step.id] }),
+      });
       return;
     }
     const isChosen = step.reads.some((other) => this.#options(other).includes(step));
@@ -107,12 +111,18 @@ class GraphBuilder {
     // An edge from the loop to an earlier reader would end the loop at once.
     const isFree = (step: Step | undefined, reader: Step | undefined): boolean =>
       step !== undefined && this.#resultOf(step) === step.id && this.#readers(step)[0] === reader;
-    const canRewrite = writer?.kind === "agent" && isFree(source, check) && (writer === source || isFree(writer, source));
+    const canRewrite =
+      writer?.kind === "agent" && isFree(source, check) && (writer === source || isFree(writer, source));
     const again = "After a comment, write the whole text again with that change. Reply with the text alone.";
-    const author = canRewrite ? writer.id : this.#addHelper(`${check.id} reviser`, "agent", { role: "Revise the text." });
+    const author = canRewrite
+      ? writer.id
+      : this.#addHelper(`${check.id} reviser`, "agent", { role: "Revise the text." });
     const node = this.#nodes.get(author) as NodeDraft;
     Object.assign(node, { context_window: -1, config: { role: `${node.config.role}\n${again}` } });
-    const limit = check.kind === "review" ? this.#addHelper(`${check.id} limit`, "loop_counter", { max_iterations: this.#maxRounds }) : undefined;
+    const limit =
+      check.kind === "review"
+        ? this.#addHelper(`${check.id} limit`, "loop_counter", { max_iterations: this.#maxRounds })
+        : undefined;
     const result = this.#addHelper(`${check.id} result`, "passthrough");
 
     const context = check.kind === "review" ? [undefined, ...check.reads] : check.reads;
@@ -139,7 +149,9 @@ class GraphBuilder {
     const fansOut = this.#steps.some(({ id, kind }) => kind === "each" && last.includes(id));
     const hasChoice = this.#steps.some((step) => this.#options(step).length > 0);
     if (!fansOut && (last.length === 1 || hasChoice)) return last;
-    const joiner = this.#addHelper("Result", "agent", { role: "Put the texts that you are given together. Leave nothing out." });
+    const joiner = this.#addHelper("Result", "agent", {
+      role: "Put the texts that you are given together. Leave nothing out.",
+    });
     for (const id of last) this.#connect(id, joiner);
     return [joiner];
   }
@@ -151,7 +163,8 @@ class GraphBuilder {
   /** Adds a node that is no step, and gives its id. */
   #addHelper(name: string, type: string, config = {}): string {
     let id = name;
-    for (let number = 2; this.#nodes.has(id) || this.#steps.some((step) => step.id === id); number++) id = `${name} ${number}`;
+    for (let number = 2; this.#nodes.has(id) || this.#steps.some((step) => step.id === id); number++)
+      id = `${name} ${number}`;
     this.#nodes.set(id, { id, type, config });
     return id;
   }

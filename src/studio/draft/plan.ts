@@ -62,13 +62,20 @@ export function linkSteps(plan: Plan): { steps: Step[]; mistakes: string[] } {
       // The way back from a review is added for it.
       if (other?.kind === "review" || other?.kind === "approval") return [];
       const valid = ["input", ...[...earlier.values()].map((step) => step.id)];
-      mistakes.push(`Step "${id}" reads "${name}", which is not an earlier step.${didYouMean(name, valid)} It can read: ${listOf(valid)}.`);
+      mistakes.push(
+        `Step "${id}" reads "${name}", which is not an earlier step.${didYouMean(name, valid)} It can read: ${listOf(valid)}.`,
+      );
       return [];
     });
     if (!/[\p{L}\p{N}]/u.test(id)) mistakes.push("A step has no id. Give it a name.");
     if (earlier.has(normalizeName(id))) mistakes.push(`Two steps have the id "${id}". Rename one.`);
     if (prompt.trim() === "" && kind !== "python") mistakes.push(`Step "${id}" has no prompt. Say what it must do.`);
-    earlier.set(normalizeName(id), { id, kind, prompt: prompt.trim(), reads: reads.length > 0 ? [...new Set(reads)] : [undefined] });
+    earlier.set(normalizeName(id), {
+      id,
+      kind,
+      prompt: prompt.trim(),
+      reads: reads.length > 0 ? [...new Set(reads)] : [undefined],
+    });
   }
   return { steps: [...earlier.values()], mistakes };
 }

@@ -34,7 +34,8 @@ export function draftRoutes({ project, store }: Studio): Routes {
       },
     );
     if (reason === "aborted") return { state: "cancelled" };
-    if (reason !== "done") return { state: "failed", error: `The budget of ${tokens} tokens is spent, and no file was written. Raise it.` };
+    if (reason !== "done")
+      return { state: "failed", error: `The budget of ${tokens} tokens is spent, and no file was written. Raise it.` };
     const path = saveDraft(output, folder);
     project.add(path);
     return { state: "done", file: project.pathOf(path) };

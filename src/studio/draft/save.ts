@@ -8,11 +8,16 @@ import type { Plan } from "./plan.js";
 export const draftFolder = "workflows";
 
 /** Writes a finished draft to a new file, and gives its path. A name that is taken gets a number. */
-export function saveDraft({ plan, yaml = "" }: DraftState, folder: string, wanted = `${folder}/${draftName(plan as Plan)}.yaml`): string {
+export function saveDraft(
+  { plan, yaml = "" }: DraftState,
+  folder: string,
+  wanted = `${folder}/${draftName(plan as Plan)}.yaml`,
+): string {
   try {
     mkdirSync(dirname(wanted), { recursive: true });
     let path = wanted;
-    for (let number = 2; lstatSync(path, { throwIfNoEntry: false }); number++) path = wanted.replace(/(?=\.ya?ml$)|$/i, `-${number}`);
+    for (let number = 2; lstatSync(path, { throwIfNoEntry: false }); number++)
+      path = wanted.replace(/(?=\.ya?ml$)|$/i, `-${number}`);
     writeFileSync(path, yaml, { flag: "wx" });
     return path;
   } catch (cause) {

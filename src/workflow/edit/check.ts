@@ -9,13 +9,21 @@ export function checkText(
   unsaved: Pick<Unsaved, "text" | "checkFile">,
   options: WorkflowOptions,
 ): PlacedFinding[] {
-  const { findings, usesVariables } = readWorkflow(path, options, unsaved);
+  const readMasked = () => readWorkflow(path, options, { ...unsaved, masksVariables: true }).findings;
+  let read: ReturnType<typeof readWorkflow>;
+  try {
+    read = readWorkflow(path, options, unsaved);
+  } catch {
+    // This error may quote a value too. If it has another cause, it is thrown again here.
+    readMasked();
+    return [{ severity: "error", code: "INVALID_VALUE", file: path, message: hidden }];
+  }
+  const { findings, usesVariables } = read;
   if (!usesVariables || findings.length === 0) return findings;
   // A message may quote any part of a value. So it is shown only if it is the same without the values.
-  const masked = readWorkflow(path, options, { ...unsaved, masksVariables: true }).findings;
   const keyOf = ({ file, line, pointer, code, message }: PlacedFinding): string =>
     JSON.stringify([file, line, pointer, code, code === "NEEDS_CONSENT" || message]);
-  const safe = new Map(masked.map((finding) => [keyOf(finding), finding]));
+  const safe = new Map(readMasked().map((finding) => [keyOf(finding), finding]));
   return findings.map((finding) => {
     const { severity, code, file, line, pointer } = finding;
     const where = file === path ? { line, pointer } : {};

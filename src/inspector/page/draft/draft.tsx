@@ -50,7 +50,10 @@ export function Draft() {
       <header>
         <h1>Draft a workflow</h1>
       </header>
-      <p className="muted">Your configured model designs the steps, and gets its mistakes back until there are none. The draft is saved as a new file, and is not run.</p>
+      <p className="muted">
+        Your configured model designs the steps, and gets its mistakes back until there are none. The draft is saved as
+        a new file, and is not run.
+      </p>
       <form onSubmit={start}>
         <textarea
           required
@@ -84,7 +87,13 @@ export function Draft() {
   );
 }
 
-function Progress({ draft: { sentence, state, run, attempts, file, error }, onStop }: { draft: DraftView; onStop(): void }) {
+function Progress({
+  draft: { sentence, state, run, attempts, file, error },
+  onStop,
+}: {
+  draft: DraftView;
+  onStop(): void;
+}) {
   return (
     <section className="draft-progress" aria-label="Latest draft">
       <header>

@@ -116,8 +116,8 @@ export function Canvas({ outline, selected, markOf, onSelect, onConnect, onDelet
         panActivationKeyCode={null}
         onKeyDown={({ key }) => (key === "Delete" || key === "Backspace") && onDelete()}
         onMoveStart={(event) => {
- if (event) followsGraph.current = false;
-}}
+          if (event) followsGraph.current = false;
+        }}
         onPaneClick={() => onSelect(undefined)}
         onConnect={({ source, target }) => onConnect(source, target)}
         onEdgesChange={(changes) => select(changes.getByType("select"))}

@@ -47,7 +47,10 @@ export function Details({ session, form, outline, selected, onDelete, onOpen }: 
         <>
           <NodeId key={node.id} graph={graph} node={node} />
           <SubgraphLink node={node} onOpen={onOpen} />
-          <VariantFields variants={nodeVariants(form)} place={node.place} hidden={["id"]} />
+          <div className="node-type">
+            <div className="name">type</div>
+            <VariantFields variants={nodeVariants(form)} place={node.place} hidden={["id"]} />
+          </div>
           <Connections graph={graph} id={node.id} />
         </>
       );

@@ -54,6 +54,11 @@ export const innerGraph = (node: Place): Place => node.field("config").field("co
 
 const toPart = (place: Place): Part => ({ key: place.path.join("/"), place, findings: [] });
 
+/** Whether a node is a subgraph whose file has this name. */
+function includesFile(node: Place, file = ""): boolean {
+  return innerGraph(node).field("path").text.split(/[\\/]/).at(-1) === file.split("/").at(-1);
+}
+
 function conditionLabel(edge: Place): string {
   const condition = edge.field("condition");
   const config = condition.field("config");
@@ -81,7 +86,8 @@ export function outlineOf(graph: Place, findings: readonly PlacedFinding[]): Out
 
   const byPointer = new Map([...nodes, ...edgeParts].map((part) => [part.place.pointer, part]));
   const others = findings.filter((finding) => {
-    if (finding.file !== undefined) return true;
+    if (finding.file !== undefined)
+      return !nodes.find(({ place }) => includesFile(place, finding.file))?.findings.push(finding);
     const steps = (finding.pointer ?? "").split("/");
     const around = steps.map((_, index) => byPointer.get(steps.slice(0, index + 1).join("/"))).find(Boolean);
     // What a node has through an alias is written elsewhere.

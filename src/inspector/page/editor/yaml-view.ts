@@ -2,7 +2,15 @@ import { defaultKeymap, history, historyKeymap, indentWithTab } from "@codemirro
 import { yaml } from "@codemirror/lang-yaml";
 import { HighlightStyle, syntaxHighlighting } from "@codemirror/language";
 import { lintGutter, setDiagnostics } from "@codemirror/lint";
-import { drawSelection, EditorView, highlightActiveLine, keymap, lineNumbers, type ViewUpdate } from "@codemirror/view";
+import {
+  Decoration,
+  drawSelection,
+  EditorView,
+  highlightActiveLine,
+  keymap,
+  lineNumbers,
+  type ViewUpdate,
+} from "@codemirror/view";
 import { tags } from "@lezer/highlight";
 import type { PlacedFinding } from "../../../workflow/edit/place.js";
 
@@ -28,12 +36,24 @@ const theme = EditorView.theme({
   ".cm-lint-marker": { width: "0.8em", height: "0.8em" },
 });
 
+/** Indents the rest of a wrapped line, so that the structure can still be read. */
+const hangingIndent = EditorView.decorations.of(({ state: { doc }, viewport }) => {
+  const lines = [];
+  for (let number = doc.lineAt(viewport.from).number; number <= doc.lineAt(viewport.to).number; number++) {
+    const { from, text } = doc.line(number);
+    const width = Math.min(text.length - text.trimStart().length, 20) + 2;
+    const style = `border-left: ${width}ch solid transparent; text-indent: -${width}ch`;
+    lines.push(Decoration.line({ attributes: { style } }).range(from));
+  }
+  return Decoration.set(lines);
+});
+
 /** The text editor. Its document is the workflow, and its history is that of every kind of edit. */
 export function createYamlView(text: string, onUpdate: (update: ViewUpdate) => void): EditorView {
   const view = new EditorView({
     doc: text,
     extensions: [
-      [lineNumbers(), lintGutter(), highlightActiveLine(), drawSelection(), EditorView.lineWrapping],
+      [lineNumbers(), lintGutter(), highlightActiveLine(), drawSelection(), EditorView.lineWrapping, hangingIndent],
       [history(), keymap.of([...defaultKeymap, ...historyKeymap, indentWithTab])],
       [yaml(), syntaxHighlighting(colors), theme],
       EditorView.contentAttributes.of({ "aria-label": "YAML" }),

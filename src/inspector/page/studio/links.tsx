@@ -2,8 +2,10 @@ import { House, type LucideIcon, Sparkles } from "lucide-react";
 import { routeHash, useRoute } from "../state/route.js";
 
 /** The pages that the sidebar links to. */
-const links: readonly (readonly [page: string, label: string, icon: LucideIcon])[] = [["home", "Files", House],
-  ["draft", "Draft a workflow", Sparkles]];
+const links: readonly (readonly [page: string, label: string, icon: LucideIcon])[] = [
+  ["home", "Files", House],
+  ["draft", "Draft a workflow", Sparkles],
+];
 
 /** The studio's part of the sidebar. */
 export function StudioLinks() {
