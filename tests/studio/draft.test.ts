@@ -79,7 +79,7 @@ describe("a drafted workflow", () => {
 
   test("takes one branch of a choice, which gets the task", async () => {
     const steps = [
-      step("Route", "choose"),
+      step("Route", "router"),
       step("Billing", "agent", "input", "Route"),
       step("Other", "agent", "Route"),
     ];
@@ -92,7 +92,7 @@ describe("a drafted workflow", () => {
   });
 
   test("fans out over lines, and loses no result of steps side by side", async () => {
-    const { order, lastPrompt } = await run([step("List"), step("Each", "each", "List"), step("Beside")], {
+    const { order, lastPrompt } = await run([step("List"), step("Each", "per_item", "List"), step("Beside")], {
       List: ["a\n\nb\n"],
       Each: ["A!", "B!"],
     });

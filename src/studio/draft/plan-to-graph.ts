@@ -55,7 +55,7 @@ class GraphBuilder {
 
   /** The steps that a step chooses between. With fewer than two there is no choice. */
   #options(step: Step | undefined): Step[] {
-    const readers = step?.kind === "choose" ? this.#readers(step).filter((reader) => !isCheck(reader)) : [];
+    const readers = step?.kind === "router" ? this.#readers(step).filter((reader) => !isCheck(reader)) : [];
     // One that also reads an option comes after the choice.
     const options = readers.filter(({ reads }) => !readers.some((other) => reads.includes(other)));
     return options.length > 1 ? options : [];
@@ -72,9 +72,9 @@ class GraphBuilder {
     const lines = [
       prompt,
       kind === "review" && "If it is good, reply with the word ACCEPT alone. If not, say what to change.",
-      kind === "each" && "Do this for the one item that you are given.",
+      kind === "per_item" && "Do this for the one item that you are given.",
       options.length > 0 && `Reply with exactly one of these names: ${options.join(", ")}.`,
-      kind === "agent" && isReadBy("each") && "Write one item on each line, and nothing else.",
+      kind === "agent" && isReadBy("per_item") && "Write one item on each line, and nothing else.",
       kind === "agent" && isReadBy("python") && "Reply with one block of Python code that prints its result.",
     ];
     return { type: "agent", config: { role: lines.filter(Boolean).join("\n") } };
@@ -99,7 +99,7 @@ class GraphBuilder {
     if (step.kind === "python" && !isMain) return;
     this.#connect(this.#resultOf(source), step.id, {
       ...((isChosen || isBeforeChoice) && { trigger: false }),
-      ...(step.kind === "each" && isMain && eachLine),
+      ...(step.kind === "per_item" && isMain && eachLine),
     });
   }
 
@@ -146,7 +146,7 @@ class GraphBuilder {
   #finalNodes(): string[] {
     const senders = new Set([...this.#edges.values()].map(({ from }) => from));
     const last = [...this.#nodes.keys()].filter((id) => !senders.has(id));
-    const fansOut = this.#steps.some(({ id, kind }) => kind === "each" && last.includes(id));
+    const fansOut = this.#steps.some(({ id, kind }) => kind === "per_item" && last.includes(id));
     const hasChoice = this.#steps.some((step) => this.#options(step).length > 0);
     if (!fansOut && (last.length === 1 || hasChoice)) return last;
     const joiner = this.#addHelper("Result", "agent", {

@@ -8,7 +8,7 @@ export const planSchema = z.object({
     .array(
       z.object({
         id: z.string(),
-        kind: z.enum(["agent", "each", "choose", "review", "approval", "person", "python"]),
+        kind: z.enum(["agent", "per_item", "router", "review", "approval", "person", "python"]),
         reads: z.array(z.string()),
         prompt: z.string(),
       }),
@@ -28,22 +28,21 @@ export interface Step extends Omit<Plan["steps"][number], "reads"> {
 export function planPrompt(sentence: string): string {
   return `Design a workflow as a short list of steps. Do not do its work yourself.
 
-A step has:
-- id: a name of one word.
-- kind, one of:
-  agent: a model does one job. Most steps are this.
-  each: a model runs once for each item of the list that it reads.
-  choose: a model picks which one of the steps that read it will run.
-  review: a model checks the step that it reads, and sends it back until it is good.
-  approval: a human checks the step that it reads, and sends it back until it is good.
-  person: a human answers a question.
-  python: runs the code that the step before it wrote.
-- reads: the ids of the earlier steps whose results it needs, or "input" for the user's text. Steps that read the same step run in parallel.
-- prompt: the instruction for that step.
-max_rounds is how many times a review may run. Use 3 unless a number is given.
+A step has a one-word id, a kind, the earlier steps that it reads ("input" is the user's text), and a prompt that tells it its job.
+The kinds:
+- agent: a model does one job. Most steps are this.
+- router: picks which one of the steps that read it will run.
+- per_item: runs once for each item of a list.
+- review: a model sends a text back until it is good, max_rounds times at most (usually 3).
+- approval: the same, by a human.
+- person: a human answers a question.
+- python: runs the code that it reads.
 
-Example, for "give the pros and cons of an idea, then a verdict":
-{"name":"verdict","steps":[{"id":"Pros","kind":"agent","reads":["input"],"prompt":"List the pros of the idea."},{"id":"Cons","kind":"agent","reads":["input"],"prompt":"List the cons of the idea."},{"id":"Judge","kind":"agent","reads":["Pros","Cons"],"prompt":"Weigh the pros and cons, and give a verdict."}],"max_rounds":3}
+Examples, as id kind [reads]:
+"Pros and cons, then a verdict": Pros agent [input], Cons agent [input], Judge agent [Pros, Cons]
+"Ask either a lawyer or a doctor": Pick router [input], Lawyer agent [Pick], Doctor agent [Pick]
+"Improve a slogan until it is good": Writer agent [input], Critic review [Writer]
+"List cities, describe each, sum up": Lister agent [input], Describer per_item [Lister], Summary agent [input, Describer]
 
 Use only the steps that this workflow needs:
 ${sentence}`;

@@ -77,7 +77,7 @@ export function Details({ session, form, outline, selected, onDelete, onOpen }: 
   }
 
   return (
-    <section className="details" aria-label={title}>
+    <section className="form-pane" aria-label={title}>
       <header>
         <h2>{title}</h2>
         <span className="muted">

@@ -75,7 +75,7 @@ export function Fields({ fields, place, others, hidden = [] }: FieldsProps) {
   const offered = rows.filter((row) => !isShown(row) && row.field.description !== "Has no effect.");
 
   return (
-    <div className="fields">
+    <div className="form-fields">
       {isFlat && <PlaceFindings place={place.field("config")} />}
       {rows.filter(isShown).map(({ id, name, field, at }) => (
         <Row

@@ -111,7 +111,11 @@ function portEdges(
   const votes = booleanOf(graph.field("is_majority_voting").text) === true;
   return (["start", "end"] as const).flatMap((list) => {
     const named = votes ? [] : graph.field(list).elements.flatMap(({ text }) => byId.get(text) ?? []);
-    const implied = votes ? nodes : list === "end" && graph.field(list).isEmpty && sinks.length === 1 ? sinks : [];
+    const implied = votes
+      ? nodes
+      : list === "end" && graph.field(list).elements.length === 0 && sinks.length === 1
+        ? sinks
+        : [];
     return [...new Set([...named, ...implied])].map(({ key, id }) => ({
       key: `${list} ${key}`,
       ...(list === "start" ? { from: TASK, to: key } : { from: key, to: RESULT }),
