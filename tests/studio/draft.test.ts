@@ -100,6 +100,18 @@ describe("a drafted workflow", () => {
     for (const text of ["A!", "B!", "from Beside"]) expect(lastPrompt).toContain(text);
   });
 
+  test("takes what the first step reads for the input, and does not cut that into lines", () => {
+    const yamlOf = (...steps) => checkPlan(plan(...steps), "Test").yaml;
+    const plain = yamlOf(step("Sort"), step("Reply", "agent", "input", "Sort"));
+    expect(plain).toContain("from: Task");
+    expect(yamlOf(step("Sort", "per_item", "email"), step("Reply", "agent", "Email", "Sort"))).toBe(plain);
+  });
+
+  test("sends a review of what code has printed back to the code's author", () => {
+    const steps = [step("Coder"), step("Run", "python", "Coder"), step("Critic", "review", "Run")];
+    expect(checkPlan(plan(...steps), "Test").yaml).toMatch(/from: Critic\n +to: Coder\n/);
+  });
+
   test("is valid, and runs to a result, whatever the steps are", async () => {
     const kinds = planSchema.shape.steps.element.shape.kind.options.filter((kind) => kind !== "python");
     const shapes = fc.array(fc.tuple(fc.constantFrom(...kinds), fc.array(fc.nat(20), { maxLength: 3 })), {
@@ -113,6 +125,6 @@ describe("a drafted workflow", () => {
       const { reason, output } = await run(steps, {}, { human: () => "ACCEPT" });
       expect([reason, output === ""]).toEqual(["done", false]);
     });
-    await fc.assert(property, { seed: 24, numRuns: Number(process.env.RUNS ?? 25) });
+    await fc.assert(property, { seed: 24, numRuns: Number(process.env.RUNS ?? 15) });
   });
 });

@@ -281,7 +281,10 @@ describe.skipIf(!hasBrowser)("the workflow editor", () => {
 const planReading = (source) =>
   JSON.stringify({
     name: "Poem",
-    steps: [{ id: "Poet", kind: "agent", reads: [source], prompt: "Write a poem." }],
+    steps: [
+      { id: "Ideas", kind: "agent", reads: [], prompt: "List ideas." },
+      { id: "Poet", kind: "agent", reads: [source], prompt: "Write a poem." },
+    ],
     max_rounds: 3,
   });
 

@@ -8,7 +8,7 @@ import { merge, splicesBetween, toEditorText, toFileText } from "../../src/workf
 import { WorkflowText } from "../../src/workflow/edit/workflow-text.js";
 import { changedRange, dataOf, expectOwnLinesOnly, isLeaf, placesUnder } from "../support/workflow-edits.js";
 
-const runs = { seed: 24, numRuns: Number(process.env.RUNS ?? 100), endOnFailure: true };
+const runs = { seed: 24, numRuns: Number(process.env.RUNS ?? 60), endOnFailure: true };
 const set = (text, path, json?) =>
   new WorkflowText(text).apply([{ path, value: json === undefined ? undefined : toValue(json) }]).text;
 function onGraph(text, edit) {

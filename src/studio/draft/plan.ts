@@ -8,9 +8,10 @@ export const planSchema = z.object({
     .array(
       z.object({
         id: z.string(),
+        // Before the kind, so that the model has said what a step does when it chooses that.
+        prompt: z.string(),
         kind: z.enum(["agent", "per_item", "router", "review", "approval", "person", "python"]),
         reads: z.array(z.string()),
-        prompt: z.string(),
       }),
     )
     .min(1)
@@ -28,14 +29,14 @@ export interface Step extends Omit<Plan["steps"][number], "reads"> {
 export function planPrompt(sentence: string): string {
   return `Design a workflow as a short list of steps. Do not do its work yourself.
 
-A step has a one-word id, a kind, the earlier steps that it reads ("input" is the user's text), and a prompt that tells it its job.
+A step has a one-word id, a prompt that tells it its job, a kind, and the earlier steps that it reads ("input" is the user's text).
 The kinds:
 - agent: a model does one job. Most steps are this.
 - router: picks which one of the steps that read it will run.
-- per_item: runs once for each item of a list.
+- per_item: runs once for each item of a list that an earlier step wrote.
 - review: a model sends a text back until it is good, max_rounds times at most (usually 3).
-- approval: the same, by a human.
-- person: a human answers a question.
+- approval: the same, by a human. Only if a human is asked for.
+- person: a human answers a question. Only if a human is asked for.
 - python: runs the code that it reads.
 
 Examples, as id kind [reads]:
@@ -52,11 +53,13 @@ ${sentence}`;
 export function linkSteps(plan: Plan): { steps: Step[]; mistakes: string[] } {
   const earlier = new Map<string, Step>();
   const mistakes: string[] = [];
+  // The first step can read nothing else, so what it names, such as "email", is the input.
+  const inputNames = ["", "input", "userinput", ...(plan.steps[0]?.reads ?? [])].map(normalizeName);
   for (const { id: written, kind, reads: names, prompt } of plan.steps) {
     const id = written.trim();
     const reads = names.flatMap((name): (Step | undefined)[] => {
       const key = normalizeName(name);
-      if (earlier.has(key) || /^((user'?s?)?(input|text))?$/.test(key)) return [earlier.get(key)];
+      if (earlier.has(key) || inputNames.includes(key)) return [earlier.get(key)];
       const other = plan.steps.find((step) => normalizeName(step.id) === key);
       // The way back from a review is added for it.
       if (other?.kind === "review" || other?.kind === "approval") return [];
@@ -71,7 +74,8 @@ export function linkSteps(plan: Plan): { steps: Step[]; mistakes: string[] } {
     if (prompt.trim() === "" && kind !== "python") mistakes.push(`Step "${id}" has no prompt. Say what it must do.`);
     earlier.set(normalizeName(id), {
       id,
-      kind,
+      // The user's text is not cut into lines, since it may not be a list.
+      kind: kind === "per_item" && !reads.some(Boolean) ? "agent" : kind,
       prompt: prompt.trim(),
       reads: reads.length > 0 ? [...new Set(reads)] : [undefined],
     });

@@ -38,7 +38,9 @@ export class WorkflowText {
     if (changes.length === 0) return this;
     const result = this.#change(changes, false) ?? this.#change(changes, true);
     if (result) return result;
-    if (edits.length > 1) return edits.reduce<WorkflowText>((text, edit) => text.apply([edit]), this);
+    // Edits that depend on each other cannot be made at once.
+    const half = Math.floor(edits.length / 2);
+    if (half > 0) return this.apply(edits.slice(0, half)).apply(edits.slice(half));
     throw new TroupeError(
       "INVALID_ARGUMENT",
       "This cannot be changed without changing other values. Change it in the YAML.",

@@ -18,7 +18,7 @@ const MAX_ELEMENTS = 100;
 const anyValue: FormField = { kind: "any" };
 
 /** The fields under a variant's `config`. */
-export function configFields(variant: FormVariant | undefined): FormFields {
+function configFields(variant: FormVariant | undefined): FormFields {
   const config = variant?.fields.config;
   return config?.kind === "map" ? config.fields : {};
 }
