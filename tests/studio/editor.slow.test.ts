@@ -89,6 +89,26 @@ describe.skipIf(!hasBrowser)("the workflow editor", () => {
       .getByTitle("Drag to another node to connect")
       .dragTo(box(page, "Translator"), { force: true });
     await yamlOf(page).toContain("start: [Translator]");
+    await box(page, "Reader").click();
+    await field(page, "Gives the result").check();
+    await yamlOf(page).toContain("end: [Reader]");
+    await line(page, "Reader", "result").press("Enter");
+    await page.keyboard.press("Delete");
+    await yamlOf(page).not.toContain("end:");
+    await save(page);
+
+    const before = await box(page, "Reader").boundingBox();
+    await box(page, "Reader").dragTo(field(page, "Graph").first(), {
+      targetPosition: { x: 200, y: 700 },
+      force: true,
+      steps: 3,
+    });
+    await expect.poll(async () => (await box(page, "Reader").boundingBox()).y).toBeGreaterThan(before.y + 50);
+    await button(page, "Zoom out").click();
+    await expect.poll(async () => (await box(page, "Reader").boundingBox()).width).toBeLessThan(before.width - 5);
+    await state(page).toBe("Saved");
+    await page.evaluate(() => location.assign("#/edit?file=../other.yaml"));
+    await textOf(page.getByRole("main")).toMatch(/could not be opened.*is not a file below/);
   });
 
   test("has forms for nodes, edges and the graph, and one history for them and the YAML", async () => {
