@@ -21,10 +21,14 @@ const commonMistakes = [
 const parsedConfigs = new Map<string, ParsedYaml>();
 const maxParsedConfigs = 8;
 
-/** Parses with every value as text, so that a version or a key made of digits keeps its spelling. */
-export function parseYamlFile(file: string, kind: "config" | "workflow"): ParsedYaml {
+/** Parses with every value as text, so that a version or a key made of digits keeps its spelling. `source` replaces the file's text. */
+export function parseYamlFile(
+  file: string,
+  kind: "config" | "workflow",
+  source = readTextFile(file, kind, `A ${kind} is a YAML file, saved as UTF-8.`),
+): ParsedYaml {
   // YAML counts a lone CR as a line break, but the library does not.
-  const text = readTextFile(file, kind, `A ${kind} is a YAML file, saved as UTF-8.`).replace(/\r(?!\n)/g, "\n");
+  const text = source.replace(/\r(?!\n)/g, "\n");
   if (kind === "workflow") return parseYaml(text);
   const parsed = parsedConfigs.get(text) ?? parseYaml(text);
   if (parsedConfigs.size === maxParsedConfigs) parsedConfigs.clear();

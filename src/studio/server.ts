@@ -1,0 +1,19 @@
+import type { Routes } from "../inspector/routes.js";
+import { type Inspector, serveInspector } from "../inspector/server.js";
+import { draftRoutes } from "./draft/routes.js";
+import { editorRoutes } from "./editor-routes.js";
+import type { Studio } from "./studio.js";
+
+/** Each part of the studio gives its routes from a file of its own. */
+function studioRoutes(studio: Studio): Routes {
+  return {
+    "GET /api/studio/files": () => [200, studio.project.files()],
+    ...editorRoutes(studio),
+    ...draftRoutes(studio),
+  };
+}
+
+/** Serves the inspector with the studio's page and routes. */
+export function serveStudio(port: number, studio: Studio): Promise<Inspector> {
+  return serveInspector(port, { ...studio, routes: studioRoutes(studio), home: "/studio.html" });
+}
