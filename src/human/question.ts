@@ -16,6 +16,8 @@ export const openQuestionSchema = z.object({
   approval: z.object({ tool: z.string(), arguments: z.unknown() }).optional(),
   /** With `approval`: the JSON Schema that changed arguments must fit. */
   parameters: z.record(z.string(), z.unknown()).optional(),
+  /** With `approval`: the `step` of the call's `toolStart` and `toolEnd` events. */
+  step: z.string().optional(),
   /** Set if a plan or the result of a task is to be reviewed. That takes a verdict too. */
   review: z.literal(true).optional(),
 });

@@ -10,7 +10,7 @@ export function askPerson(
   { step: parent, role, action, committedLength = 0, label }: Caller,
   name: string,
   request: AgentRequest,
-  details: Pick<OpenQuestion, "schema" | "problem" | "approval" | "parameters" | "review">,
+  details: Pick<OpenQuestion, "schema" | "problem" | "approval" | "parameters" | "step" | "review">,
 ): Promise<SavedAnswer> {
   const { services, store } = parent.run;
   const place = placeOf({ step: parent, label });

@@ -134,7 +134,7 @@ async function askForApproval(
   const parts = [{ role: "user", content }] as const;
   const request = { identity: { prompt: parts }, parts };
   const name = step.numbered(step.run.services.requestKey(step, request));
-  const { text } = await askPerson(caller, name, request, details);
+  const { text } = await askPerson(caller, name, request, { ...details, step: step.path });
   return { text, path: step.pathOf(name) };
 }
 
