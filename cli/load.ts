@@ -43,10 +43,19 @@ export async function loadFile(file: string, flags: LoadFlags): Promise<Loaded> 
 
 /** The same for a worker, which calls an exported function once for each run. */
 export async function loadServable(file: string, flags: LoadFlags): Promise<Servable> {
-  if (isYaml(file, flags)) return loadYaml(file, flags);
-  const { default: exported } = await withFileErrors(file, () => importModule<Exports>(file));
-  if (typeof exported === "function") return () => withFileErrors(file, () => exported());
-  if (exported) return exported as Servable;
+  return (await loadServableWithExports(file, flags)).servable;
+}
+
+/** A workflow has no `exports`. */
+export async function loadServableWithExports(
+  file: string,
+  flags: LoadFlags,
+): Promise<{ servable: Servable; exports?: object }> {
+  if (isYaml(file, flags)) return { servable: await loadYaml(file, flags) };
+  const exports = await withFileErrors(file, () => importModule<Exports>(file));
+  const { default: exported } = exports;
+  if (typeof exported === "function") return { servable: () => withFileErrors(file, () => exported()), exports };
+  if (exported) return { servable: exported as Servable, exports };
   throw fileError(file, badExportMessage);
 }
 
