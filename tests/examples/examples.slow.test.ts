@@ -173,9 +173,9 @@ const checks = {
   },
 };
 
-// tests/docs/cluster.slow.test.ts has the compose file.
+// tests/docs/cluster.slow.test.ts has the compose file, and tests/server the support desk's page.
 test.for(
   readdirSync(example("."), { recursive: true }).filter((name) =>
-    /(?<!-tools|support.(shop|team))\.ts$|(?<!compose)\.yaml$/.test(name),
+    /(?<!-tools|support.(shop|team|web.server))\.ts$|(?<!compose)\.yaml$/.test(name),
   ),
 )("%s", (name, context) => checks[name](context));

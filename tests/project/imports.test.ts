@@ -72,9 +72,10 @@ test.each(["src", "cli", "actions", "roles"])(
 );
 
 test("examples import only what a user can", () => {
-  expect(
-    importsUnder("examples").filter(({ target }) => !/^(troupe(\/\w+)?$|zod$|node:|examples\/)/.test(target)),
-  ).toEqual([]);
+  const isAllowed = ({ file, target }) =>
+    /^(troupe(\/\w+)?$|zod$|node:|examples\/)/.test(target) ||
+    (/^support.web/.test(file) && /^(@|ai$|esbuild$|hono$|react)/.test(target));
+  expect(importsUnder("examples").filter((each) => !isAllowed(each))).toEqual([]);
 });
 
 test.each([
