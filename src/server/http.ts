@@ -59,12 +59,15 @@ export function eventStream(
     onClose?.();
   }
   const body = new ReadableStream<Uint8Array>({
+    start(controller) {
+      const keepAlive = (): unknown => controller.desiredSize === 1 && controller.enqueue(encoder.encode(":\n\n"));
+      timer = setInterval(keepAlive, keepAliveInterval).unref();
+    },
     async pull(controller) {
-      timer = setInterval(
-        () => controller.desiredSize && controller.enqueue(encoder.encode(":\n\n")),
-        keepAliveInterval,
-      );
-      const { done, value } = await events.next().finally(() => clearInterval(timer));
+      const { done, value } = await events.next().catch((error) => {
+        close();
+        throw error;
+      });
       if (!isOpen) return;
       if (done) {
         close();
