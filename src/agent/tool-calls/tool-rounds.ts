@@ -15,7 +15,7 @@ const defaultToolRounds = 25;
 const maxCallsAtOnce = 64;
 const maxRepeats = 2;
 const foundAtOnce = 8;
-const finderName = "find_tools";
+export const finderName = "find_tools";
 
 /** The tools of one `ask`: which are on offer, what has been called, and when to stop offering them. */
 export class ToolRounds {
