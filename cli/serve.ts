@@ -5,12 +5,13 @@ import type { AddressInfo } from "node:net";
 import { parse, relative } from "node:path";
 import { Writable } from "node:stream";
 import { setTimeout as sleep } from "node:timers/promises";
+import { setFlagsFromString } from "node:v8";
 import { getRequestListener } from "@hono/node-server";
 import { isThreads } from "../src/cluster/served-threads.js";
 import { isLoopback, localUser } from "../src/server/access.js";
 import { Service } from "../src/server/core/service.js";
 import { type ServedSource, toThreads } from "../src/server/core/source.js";
-import { handlerOf } from "../src/server/handler.js";
+import { handlerOf, recover } from "../src/server/handler.js";
 import { type HandlerOptions, toSettings } from "../src/server/options.js";
 import { createMcpServer, loadMcpSdk } from "../src/server/protocols/mcp.js";
 import { sqliteStore } from "../src/stores/index.js";
@@ -83,8 +84,9 @@ async function serveHttp(service: Service, file: string, { host, port }: ServeFl
     const remedy = "Give --token, or export serveOptions with an authenticate function.";
     throw usageError(`On ${host}, anyone who can reach this machine could use the team. ${remedy}`);
   }
-  const handler = handlerOf(service);
-  const server = createServer(getRequestListener(handler, { overrideGlobalObjects: false }));
+  // By default V8 lets its heap grow to several times what is in use, and many open streams make garbage quickly.
+  setFlagsFromString("--heap-growing-percent=20");
+  const server = createServer(getRequestListener(handlerOf(service), { overrideGlobalObjects: false }));
   try {
     await once(server.listen({ port, host, backlog: 4096 }), "listening");
   } catch (error) {
@@ -94,10 +96,7 @@ async function serveHttp(service: Service, file: string, { host, port }: ServeFl
   const url = `http://${host.includes(":") ? `[${host}]` : host}:${(server.address() as AddressInfo).port}`;
   say(`Serving ${file}: /api/chat for useChat, /agui for AG-UI, /v1 for OpenAI's clients and /mcp for MCP.`, "green");
   printResult(url);
-  handler.recover().then(
-    (count) => count > 0 && say(`Carrying on ${count} interrupted ${count === 1 ? "exchange" : "exchanges"}.`),
-    (error) => service.report(error),
-  );
+  recoverInBackground(service);
 
   await stopped;
   const closed = once(server.close(), "close");
@@ -118,9 +117,17 @@ async function serveStdio(service: Service, write: typeof process.stdout.write):
     transport: new StdioServerTransport(process.stdin, output),
     onerror: (error) => service.report(error),
   });
+  recoverInBackground(service);
   await Promise.race([nextSignal(), once(process.stdin, "end")]);
   await drain(service);
   return 0;
+}
+
+function recoverInBackground(service: Service): void {
+  recover(service).then(
+    (count) => count > 0 && say(`Carrying on ${count} interrupted ${count === 1 ? "exchange" : "exchanges"}.`),
+    (error) => service.report(error),
+  );
 }
 
 /** A second signal ends the process at once. */

@@ -32,6 +32,7 @@ export function createHandler(source: ServedSource, options: HandlerOptions = {}
   return handlerOf(new Service(toThreads(source), toSettings(options, "createHandler()")));
 }
 
+/** For the command, which also uses the service by itself. */
 export function handlerOf(service: Service): Handler {
   const app: App = new Hono({ getPath: ({ url }) => route.exec(new URL(url).pathname)?.[0] ?? "/" });
   app.use(async (c, next) => {
@@ -57,7 +58,8 @@ export function handlerOf(service: Service): Handler {
   return Object.assign(handle, { recover: () => recover(service), close: () => service.close() });
 }
 
-async function recover(service: Service): Promise<number> {
+/** See `Handler.recover`. */
+export async function recover(service: Service): Promise<number> {
   await service.sweep();
   let count = 0;
   for await (const address of service.storedThreads()) {

@@ -52,28 +52,34 @@ export function eventStream(
   { headers, onClose }: { headers?: Record<string, string>; onClose?: () => void } = {},
 ): Response {
   let timer: NodeJS.Timeout | undefined;
-  let isOpen = true;
+  let [isOpen, isWaiting] = [true, false];
   function close(): void {
     isOpen = false;
-    clearInterval(timer);
+    clearTimeout(timer);
     onClose?.();
   }
   const body = new ReadableStream<Uint8Array>({
     start(controller) {
-      const keepAlive = (): unknown => controller.desiredSize === 1 && controller.enqueue(encoder.encode(":\n\n"));
-      timer = setInterval(keepAlive, keepAliveInterval).unref();
+      // It is not started again unless a client waits, so a stream that nobody reads leaves no timer.
+      timer = setTimeout(() => {
+        if (!isWaiting) return;
+        controller.enqueue(encoder.encode(":\n\n"));
+        timer?.refresh();
+      }, keepAliveInterval).unref();
     },
     async pull(controller) {
-      const { done, value } = await events.next().catch((error) => {
-        close();
-        throw error;
+      isWaiting = true;
+      timer?.refresh();
+      const { done, value } = await events.next().finally(() => {
+        isWaiting = false;
       });
       if (!isOpen) return;
-      if (done) {
-        close();
-        controller.close();
-      } else
-        controller.enqueue(encoder.encode(`data: ${typeof value === "string" ? value : JSON.stringify(value)}\n\n`));
+      if (!done)
+        return controller.enqueue(
+          encoder.encode(`data: ${typeof value === "string" ? value : JSON.stringify(value)}\n\n`),
+        );
+      close();
+      controller.close();
     },
     cancel: close,
   });

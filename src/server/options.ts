@@ -28,6 +28,8 @@ export interface HandlerOptions {
   readonly authenticate?: (request: Request) => Identity | null | undefined | Promise<Identity | null | undefined>;
   /** The names of the roles that the user hears. By default all that are not people. */
   readonly roles?: readonly string[];
+  /** What the user does not see of those roles either. An approval is shown all the same. */
+  readonly hide?: readonly ("reasoning" | "tools")[];
   /** Whether the thread's user sees a question or an approval, and may answer it. By default yes, unless `roles` leaves out its role. */
   readonly mayAnswer?: (question: OpenQuestion, identity: Identity) => boolean | Promise<boolean>;
   /** The name of the model in OpenAI's API, and of the tool in MCP. By default "team". */
@@ -53,6 +55,7 @@ const limitSchema = z.union([z.int().positive(), z.literal(Infinity)], "expected
 const optionsSchema = z.object({
   authenticate: functionOf<NonNullable<HandlerOptions["authenticate"]>>().optional(),
   roles: z.array(z.string()).min(1).optional(),
+  hide: z.array(z.enum(["reasoning", "tools"])).optional(),
   mayAnswer: functionOf<NonNullable<HandlerOptions["mayAnswer"]>>().optional(),
   name: z
     .string()

@@ -112,6 +112,14 @@ describe("@ag-ui/client", () => {
     expect([lines(agent), requests.length]).toEqual([["user: hi", "assistant: One two"], 1]);
   });
 
+  test("tries again after a failure, and the message is there once", async () => {
+    const { url, history } = await listening({ script: ({ number }) => (number === 1 ? badKey() : undefined) });
+    const agent = agentAt(url);
+    await say(agent, "hi");
+    await agent.runAgent();
+    expect([lines(agent), (await history()).messages.length]).toEqual([["user: hi", "assistant: Re: hi"], 2]);
+  });
+
   test("cannot set the context or earlier turns, and learns nothing from an error", async () => {
     const { url, requests } = await listening({ script: badKey });
     const agent = agentAt(url);

@@ -335,6 +335,18 @@ describe("limits and errors", () => {
     expect(logs).toMatchObject([{ message: expect.stringContaining("budget") }]);
   });
 
+  test("work that the team reports as failed is no success", async () => {
+    const team = () => {
+      const made = role("Bot", { run: () => "Tried" });
+      made.actions[0].failureOf = () => "3 tests fail in /srv";
+      return made;
+    };
+    const { request, logs } = served({ team });
+    const chunks = await chunksOf(request("/api/chat", { body: says("hi") }));
+    expect([textIn(chunks), chunks.at(-1).errorText]).toEqual(["Tried", "The work on this message did not succeed."]);
+    expect(logs).toMatchObject([{ message: expect.stringContaining("/srv") }]);
+  });
+
   test("the operator learns what failed, and the client does not", async () => {
     const { request, logs } = served({ script: () => [new TroupeError("BAD_KEY", "10.0.0.5 refused the key")] });
     const chunks = await chunksOf(request("/api/chat", { body: says("hi") }));

@@ -49,6 +49,11 @@ describe("what the user hears", () => {
     expect([parts, shown(await history())]).toEqual([["Final"], ["Final"]]);
   });
 
+  test("reasoning and tool calls can be hidden", async () => {
+    const script = ({ number }) => (number === 2 ? [{ reasoning: "Hm." }, "Friday"] : undefined);
+    expect((await chatWith({ script, hide: ["reasoning", "tools"] }, "order 1")).parts).toEqual(["Friday"]);
+  });
+
   test("a name in roles that is not in the team is reported", async () => {
     const { request, logs } = served({ roles: ["Bott"] });
     expect((await request("/api/chat", { body: says("hi") })).status).toBe(500);

@@ -6,7 +6,7 @@ import type { ThreadResult, ThreadState } from "../../threads/request.js";
 import type { ThreadMessage } from "../../threads/threads.js";
 import { newId, shortHash } from "../../util/ids.js";
 import type { Identity } from "../options.js";
-import { limitReached, notOpen, serverError, shuttingDown } from "./errors.js";
+import { limitReached, notOpen, serverError, shuttingDown, workFailed } from "./errors.js";
 import { type Answered, checkAnswer, replyIdOf, toUserQuestion } from "./questions.js";
 import type { Outcome, Reply, ReplyView, Update, UserQuestion } from "./reply.js";
 import { ReplyWriter } from "./reply-writer.js";
@@ -78,15 +78,18 @@ export class Conversation {
     );
   }
 
-  /** Carries on the latest exchange if it has this message and is unfinished, and else adds the message again. */
-  async retry(message: ThreadMessage): Promise<ReplyView> {
+  /** Carries on the latest exchange, if it is of this message and has failed or was cancelled. */
+  async retry(message: ThreadMessage): Promise<ReplyView | undefined> {
     const { reason, history: [latest] = [] } = (await this.#latest()) ?? {};
-    const isSame = latest !== undefined && latest.content === message.content;
-    if (isSame && (reason === "failed" || reason === "aborted"))
-      return this.#view(
-        await this.#start("retry", (_, onEvent) => this.#service.threads.resume(this.#id, { onEvent })),
-      );
-    return (isSame ? await this.follow() : undefined) ?? this.send(message, `after ${latest?.id}`);
+    if (latest?.content !== message.content || (reason !== "failed" && reason !== "aborted")) return undefined;
+    return this.#view(await this.#start("retry", (_, onEvent) => this.#service.threads.resume(this.#id, { onEvent })));
+  }
+
+  /** A record cannot be rewritten. So unless its exchange is unfinished, the message is added again. */
+  async regenerate(message: ThreadMessage): Promise<ReplyView> {
+    const latest = (await this.#latest())?.history[0];
+    const unfinished = latest?.content === message.content && ((await this.follow()) ?? (await this.retry(message)));
+    return unfinished || this.send(message, `after ${latest?.id}`);
   }
 
   /** `given` has an answer for each id. Those to questions that are not open, or not this user's, are ignored. */
@@ -216,7 +219,7 @@ export class Conversation {
         return { status: reason === "aborted" ? "cancelled" : reason, questions, usage };
       const message = failure ?? `The exchange stopped with the reason "${reason}".`;
       if (usage) service.settings.log({ level: "warn", message, user, thread });
-      const error = reason === "budget" || reason === "limit" ? limitReached() : serverError();
+      const error = reason === "budget" || reason === "limit" ? limitReached() : failure ? workFailed() : serverError();
       return { status: "failed", error, questions: [], usage };
     } catch (error) {
       return { status: "failed", error: service.report(error, this.#address), questions: [] };

@@ -34,6 +34,10 @@ export function limitReached(): ClientError {
   return new ClientError(422, "LIMIT_REACHED", "The work on this message reached its limit before it was finished.");
 }
 
+export function workFailed(): ClientError {
+  return new ClientError(422, "WORK_FAILED", "The work on this message did not succeed.");
+}
+
 /** For a protocol that has no other way to say so. */
 export function cancelled(): ClientError {
   return new ClientError(409, "CANCELLED", "The work on this message was cancelled.");
@@ -56,6 +60,8 @@ export function findClientError(error: unknown): ClientError | undefined {
 export function disguise(error: unknown): ClientError {
   if (!(error instanceof TroupeError)) return serverError();
   if (refusals.includes(error.code)) return new ClientError(422, "REFUSED", "This message cannot be answered.");
+  if (error.code === "CONTEXT_OVERFLOW")
+    return new ClientError(413, "TOO_LARGE", "This message is too long to answer.");
   if (outages.includes(error.code))
     return new ClientError(503, "UNAVAILABLE", "The service is not available at the moment. Try again soon.");
   return serverError();

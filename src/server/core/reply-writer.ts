@@ -120,7 +120,7 @@ export class ReplyWriter {
         this.#draftFor(event)?.addText(event.text);
         break;
       case "reasoning":
-        this.#draftFor(event)?.addReasoning(event.text);
+        if (this.#visibility.showsReasoning) this.#draftFor(event)?.addReasoning(event.text);
         break;
       case "reset":
         if (event.call === this.#draft?.call) this.#draft?.reset();

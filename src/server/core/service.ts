@@ -136,7 +136,7 @@ export class Service {
     const team = await makeTeam();
     const hasOwnBudget = setup.budget ?? team[protocol].execution().run.ledger.invested;
     return {
-      visibility: new Visibility(team.roles, this.settings.roles),
+      visibility: new Visibility(team.roles, this.settings),
       budget: this.settings.budget ?? (hasOwnBudget ? undefined : defaultBudget),
     };
   }

@@ -28,7 +28,7 @@ function toTeamOrRole(made: Team | Role | Flow): Team | Role {
     throw new TroupeError("INVALID_ARGUMENT", `${what}, or a function that makes one of the last four.`);
   }
   const action = made.asAction({ input: ({ news }) => toInput(made, news.at(-1)?.content ?? "") });
-  return new Role({ name: made.name, actions: [action], compact: false });
+  return new Role({ name: made.name, actions: [action] });
 }
 
 /** A message is the graph's only input, or else its fields as JSON. */

@@ -1,12 +1,14 @@
 import { type Action, actionClass } from "../../agent/action.js";
 import type { Message } from "../../agent/message.js";
 import { handoffCause, handoffToolName } from "../../agent/tool-calls/handoff-offer.js";
+import { finderName } from "../../agent/tool-calls/tool-rounds.js";
 import type { OpenQuestion } from "../../human/question.js";
 import { outermostOf, parentOf, roleAt } from "../../run/paths.js";
 import type { Place } from "../../run/reporting/events.js";
 import { type Member, overrides } from "../../team/member.js";
 import { TroupeError } from "../../util/errors.js";
 import { didYouMean, listOf } from "../../util/validate.js";
+import type { HandlerOptions } from "../options.js";
 
 /** The `label` with which an action's own code says that the answer to an ask is its reply. */
 const replyLabel = "reply";
@@ -18,12 +20,17 @@ export class Visibility {
   readonly #chosen: readonly string[] | undefined;
   /** For each role that is heard: the names of the actions whose model writes the role's reply. */
   readonly #heard = new Map<string, ReadonlySet<string>>();
-  readonly #handoffTools: ReadonlySet<string>;
+  /** Those that Troupe itself gives to a model. */
+  readonly #builtInTools: ReadonlySet<string>;
+  readonly #hidesTools: boolean;
+  readonly showsReasoning: boolean;
 
-  constructor(roles: readonly Member[], chosen: readonly string[] | undefined) {
+  constructor(roles: readonly Member[], { roles: chosen, hide = [] }: Pick<HandlerOptions, "roles" | "hide">) {
     this.#members = new Set(roles.map(({ name }) => name));
     this.#chosen = chosen;
-    this.#handoffTools = new Set([...this.#members].map(handoffToolName));
+    this.#builtInTools = new Set([finderName, ...[...this.#members].map(handoffToolName)]);
+    this.#hidesTools = hide.includes("tools");
+    this.showsReasoning = !hide.includes("reasoning");
     const unknown = chosen?.find((name) => !this.#members.has(name));
     if (unknown !== undefined) {
       const hint = didYouMean(unknown, this.#members) || ` It has ${listOf(this.#members)}.`;
@@ -48,8 +55,8 @@ export class Visibility {
   /** Only a role's own calls are shown, and not those of an agent or a graph inside it. */
   showsTool(step: string, name: string): boolean {
     // `ctx.exec` has the events of a tool too.
-    const isExec = /\/exec \w+#\d+$/.test(step);
-    return isInAction(step) && !isExec && this.hears(ownerOf(step)) && !this.#handoffTools.has(name);
+    if (this.#hidesTools || this.#builtInTools.has(name) || /\/exec \w+#\d+$/.test(step)) return false;
+    return isInAction(step) && this.hears(ownerOf(step));
   }
 
   /** Whether a model call is known to write its role's reply. Most protocols could not take other text back. */

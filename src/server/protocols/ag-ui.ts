@@ -54,7 +54,11 @@ async function start(conversation: Conversation, { messages, resume }: RunInput)
   if (resume.length > 0 && !(isUnsaved && isLast && (await isNew(conversation, asked.content, resume))))
     return { view: await answer(conversation, resume) };
   if (!isUnsaved) return reconnect(conversation);
-  const view = await conversation.send(toUserMessage(contentsOf(asked.content)), asked.id);
+  const message = toUserMessage(contentsOf(asked.content));
+  // AG-UI has no other way to try again after a failure than to run the same messages.
+  const view = await conversation
+    .send(message, asked.id)
+    .catch(async (error) => (await conversation.retry(message)) ?? Promise.reject(error));
   // What follows the user's message is from an earlier try of this request.
   return { view, messages: isLast ? undefined : (messages.slice(0, at + 1) as AgUiMessage[]) };
 }

@@ -41,7 +41,7 @@ export function addUiRoutes(app: App, service: Service): void {
     if (last.role !== "user") return respond(await conversation.answer(answersIn(last)));
     const message = toUserMessage(contentsOf(last));
     return respond(
-      await (trigger === "regenerate-message" ? conversation.retry(message) : conversation.send(message, last.id)),
+      await (trigger === "regenerate-message" ? conversation.regenerate(message) : conversation.send(message, last.id)),
     );
   });
 
