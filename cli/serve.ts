@@ -18,6 +18,7 @@ import { sqliteStore } from "../src/stores/index.js";
 import type { Threads } from "../src/threads/threads.js";
 import { messageOf, toStopReason } from "../src/util/errors.js";
 import { type LoadFlags, loadServableWithExports } from "./load.js";
+import { nextSignal } from "./next-signal.js";
 import { printResult, reserveStandardOutput, say, usageError } from "./print.js";
 import { type SandboxFlags, sandboxConfig } from "./run-flags.js";
 import { openStoreFlag, type StoreFlags } from "./store.js";
@@ -128,19 +129,6 @@ function recoverInBackground(service: Service): void {
     (count) => count > 0 && say(`Carrying on ${count} interrupted ${count === 1 ? "exchange" : "exchanges"}.`),
     (error) => service.report(error),
   );
-}
-
-/** A second signal ends the process at once. */
-function nextSignal(): Promise<void> {
-  return new Promise((resolve) => {
-    let wasSignalled = false;
-    const onSignal = (): void => {
-      if (wasSignalled) process.exit(130);
-      wasSignalled = true;
-      resolve();
-    };
-    process.on("SIGINT", onSignal).on("SIGTERM", onSignal);
-  });
 }
 
 /** What is left is not cancelled, so the next start carries it on. */

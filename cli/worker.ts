@@ -4,6 +4,7 @@ import { toStopReason } from "../src/util/errors.js";
 import { publicUrl } from "../src/util/secrets.js";
 import { type ClusterFlags, clusterOptions } from "./cluster.js";
 import { type LoadFlags, loadServable } from "./load.js";
+import { nextSignal } from "./next-signal.js";
 import { describeUsage, say } from "./print.js";
 import { type SandboxFlags, sandboxConfig } from "./run-flags.js";
 
@@ -43,15 +44,7 @@ export async function serveFile(file: string, flags: WorkerFlags): Promise<void>
     onWarning,
   };
   const starting = loadServable(file, flags).then((servable) => startWorker(servable, options));
-  const interrupted = new Promise<void>((resolve) => {
-    let wasInterrupted = false;
-    const interrupt = (): void => {
-      if (wasInterrupted) process.exit(130);
-      wasInterrupted = true;
-      resolve();
-    };
-    process.on("SIGINT", interrupt).on("SIGTERM", interrupt);
-  });
+  const interrupted = nextSignal();
   const worker = await starting;
   say(`Serving ${file} on ${publicUrl(address.redis)}${address.queue ? `, queue ${address.queue}` : ""}.`, "green");
   await interrupted;
