@@ -30,6 +30,8 @@ export interface HandlerOptions {
   readonly roles?: readonly string[];
   /** What the user does not see of those roles either. An approval is shown all the same. */
   readonly hide?: readonly ("reasoning" | "tools")[];
+  /** With false, each message is sent whole once it is published, so no text is ever taken back. */
+  readonly stream?: boolean;
   /** Whether the thread's user sees a question or an approval, and may answer it. By default yes, unless `roles` leaves out its role. */
   readonly mayAnswer?: (question: OpenQuestion, identity: Identity) => boolean | Promise<boolean>;
   /** The name of the model in OpenAI's API, and of the tool in MCP. By default "team". */
@@ -56,6 +58,7 @@ const optionsSchema = z.object({
   authenticate: functionOf<NonNullable<HandlerOptions["authenticate"]>>().optional(),
   roles: z.array(z.string()).min(1).optional(),
   hide: z.array(z.enum(["reasoning", "tools"])).optional(),
+  stream: z.boolean().optional(),
   mayAnswer: functionOf<NonNullable<HandlerOptions["mayAnswer"]>>().optional(),
   name: z
     .string()

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import fc from "fast-check";
 import { Action, asTool, guard, Role, TroupeError } from "troupe";
 import { describe, expect, test } from "vitest";
@@ -187,6 +188,12 @@ describe("text that is taken back", () => {
     open();
     await sending;
     expect([shown(chat), chat.error]).toEqual([["It is here"], undefined]);
+  });
+
+  test("is never sent with stream: false", async () => {
+    const script = ({ number }) => (number === 1 ? ["Wrong", sleep(20), outage()] : ["Right"]);
+    const { chat, parts } = await chatWith({ script, stream: false });
+    expect([parts, chat.error]).toEqual([["Right"], undefined]);
   });
 
   test("includes a labelled ask that the code does not publish", async () => {

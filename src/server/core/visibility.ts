@@ -23,13 +23,18 @@ export class Visibility {
   /** Those that Troupe itself gives to a model. */
   readonly #builtInTools: ReadonlySet<string>;
   readonly #hidesTools: boolean;
+  readonly #mayStream: boolean;
   readonly showsReasoning: boolean;
 
-  constructor(roles: readonly Member[], { roles: chosen, hide = [] }: Pick<HandlerOptions, "roles" | "hide">) {
+  constructor(
+    roles: readonly Member[],
+    { roles: chosen, hide = [], stream = true }: Pick<HandlerOptions, "roles" | "hide" | "stream">,
+  ) {
     this.#members = new Set(roles.map(({ name }) => name));
     this.#chosen = chosen;
     this.#builtInTools = new Set([finderName, ...[...this.#members].map(handoffToolName)]);
     this.#hidesTools = hide.includes("tools");
+    this.#mayStream = stream;
     this.showsReasoning = !hide.includes("reasoning");
     const unknown = chosen?.find((name) => !this.#members.has(name));
     if (unknown !== undefined) {
@@ -62,7 +67,7 @@ export class Visibility {
   /** Whether a model call is known to write its role's reply. Most protocols could not take other text back. */
   streams(call: string, { action, label }: Place): boolean {
     const actions = this.#heard.get(ownerOf(call));
-    if (!actions) return false;
+    if (!actions || !this.#mayStream) return false;
     return label === replyLabel || (isInAction(call) && action !== undefined && actions.has(action));
   }
 
