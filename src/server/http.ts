@@ -74,10 +74,7 @@ export function eventStream(
         isWaiting = false;
       });
       if (!isOpen) return;
-      if (!done)
-        return controller.enqueue(
-          encoder.encode(`data: ${typeof value === "string" ? value : JSON.stringify(value)}\n\n`),
-        );
+      if (!done) return controller.enqueue(toEvent(value));
       close();
       controller.close();
     },
@@ -86,4 +83,8 @@ export function eventStream(
   const streaming = { "content-type": "text/event-stream", "x-accel-buffering": "no" };
   // With no-transform, compression middleware does not hold the events back.
   return new Response(body, { headers: { ...streaming, "cache-control": "no-cache, no-transform", ...headers } });
+}
+
+function toEvent(data: object | string): Uint8Array {
+  return encoder.encode(`data: ${typeof data === "string" ? data : JSON.stringify(data)}\n\n`);
 }

@@ -114,7 +114,8 @@ export class Conversation {
         throw !writer.hasStarted && error?.code === "INVALID_ARGUMENT" ? notOpen() : error;
       });
       for (const next of others)
-        if (result.questions.some(({ id }) => id === next.question.id)) result = await give(next);
+        if (result.reason === "waiting" && result.questions.some(({ id }) => id === next.question.id))
+          result = await give(next);
       return result;
     });
     return this.#view(reply, true);
