@@ -8,7 +8,7 @@ import {
   Workflow,
   X,
 } from "lucide-react";
-import { useEffect, useState } from "react";
+import { use, useEffect, useState } from "react";
 import type { RunSummary, SearchHit } from "../view.js";
 import { Conversation } from "./conversation/conversation.js";
 import { Cost } from "./cost.js";
@@ -22,6 +22,7 @@ import { Found } from "./parts/found.js";
 import { useKeys } from "./parts/hooks.js";
 import { Questions } from "./questions/questions.js";
 import { Search } from "./search.js";
+import { Slots } from "./slots.js";
 import { useRun } from "./state/connection.js";
 import type { RunModel } from "./state/model.js";
 import { go, routeHash, useRoute } from "./state/route.js";
@@ -54,7 +55,7 @@ export function RunPage({ runKey, listed, isUnlisted }: { runKey: string; listed
   );
 }
 
-const views = [
+const ownViews = [
   [undefined, "Conversation", MessagesSquare],
   ["timeline", "Timeline", ChartGantt],
   ["cost", "Cost", Coins],
@@ -74,7 +75,9 @@ function useDiagramSwitch(): [isShown: boolean, toggle: () => void] {
 
 function Run({ model, isDisconnected }: { model: RunModel; isDisconnected?: boolean }) {
   const route = useRoute();
-  const [view] = views.find(([name]) => name === route.view) ?? views[0];
+  const { Controls, views: addedViews = [] } = use(Slots);
+  const views = [...ownViews, ...addedViews];
+  const [view, , , AddedView] = views.find(([name]) => name === route.view) ?? ownViews[0];
   const [hit, setHit] = useState<SearchHit>();
   const [showsDiagram, toggleDiagram] = useDiagramSwitch();
   const hasDiagram = view === undefined && model.diagram.nodes.length > 0;
@@ -98,6 +101,7 @@ function Run({ model, isDisconnected }: { model: RunModel; isDisconnected?: bool
         </p>
       )}
       <Header model={model} />
+      {Controls && <Controls model={model} />}
       <nav className="tabs" aria-label="Views">
         {views.map(([name, label, Icon]) => (
           <a key={label} href={routeHash({ ...route, view: name })} aria-current={name === view ? "page" : undefined}>
@@ -105,7 +109,7 @@ function Run({ model, isDisconnected }: { model: RunModel; isDisconnected?: bool
             {name === undefined && <span className="count">{count(model.messages.length)}</span>}
           </a>
         ))}
-        {route.actor !== undefined && view !== "cost" && (
+        {route.actor !== undefined && view !== "cost" && !AddedView && (
           <button type="button" className="filter" title="Clear the filter" onClick={() => go({ actor: undefined })}>
             Only <ActorName model={model} actor={route.actor} /> <X size={13} />
           </button>
@@ -122,6 +126,7 @@ function Run({ model, isDisconnected }: { model: RunModel; isDisconnected?: bool
           <Found value={hit}>{view === undefined && <Conversation key={`only ${route.actor}`} model={model} />}</Found>
           {view === "timeline" && <Timeline model={model} />}
           {view === "cost" && <Cost model={model} />}
+          {AddedView && <AddedView model={model} />}
           <Questions model={model} />
         </div>
         {route.step !== undefined ? (

@@ -7,6 +7,7 @@ import { clip, clock, date } from "../parts/format.js";
 import { Found } from "../parts/found.js";
 import { Badge, stepStatus } from "../parts/status.js";
 import { Data, Plain, Prose, StreamingText } from "../parts/text.js";
+import { Slots } from "../slots.js";
 import { describeHalt } from "../state/halts.js";
 import { isTurn, type RunModel } from "../state/model.js";
 import { go } from "../state/route.js";
@@ -19,6 +20,7 @@ interface Props {
 
 export const Message = memo(function Message({ model, message, isSelected }: Props) {
   const hit = use(Found);
+  const { MessageTools } = use(Slots);
   // A search hit is marked in the raw text, unless the reader has chosen since.
   const [choice, setChoice] = useState({ isRaw: false, hit: undefined as typeof hit });
   const isRaw = hit && hit !== choice.hit ? true : choice.isRaw;
@@ -50,6 +52,7 @@ export const Message = memo(function Message({ model, message, isSelected }: Pro
             .join(" · ")}
         </span>
         <span className="tools">
+          {MessageTools && <MessageTools model={model} message={message} />}
           <IconButton
             icon={Code}
             label="Raw text"
