@@ -2,7 +2,7 @@ import { once } from "node:events";
 import { existsSync } from "node:fs";
 import type { Human, RunEvent, Store } from "../src/index.js";
 import { FolderSource } from "../src/inspector/folder-source.js";
-import { LiveRun } from "../src/inspector/live.js";
+import { LiveRun, type LiveRuns } from "../src/inspector/live.js";
 import { type Inspector, serveInspector } from "../src/inspector/server.js";
 import type { RunSource } from "../src/inspector/source.js";
 import { storeSource } from "../src/inspector/store-source.js";
@@ -27,9 +27,13 @@ export async function chooseStore(flags: StoreFlags & ClusterFlags): Promise<Sto
 }
 
 /** The runs in a store, in a folder, or else in Valkey if that is named. The default folder need not exist yet. */
-export async function openSource(folder: string | undefined, flags: StoreFlags & ClusterFlags): Promise<RunSource> {
+export async function openSource(
+  folder: string | undefined,
+  flags: StoreFlags & ClusterFlags,
+  live?: LiveRuns,
+): Promise<RunSource> {
   const store = await chooseStore(flags);
-  if (store) return storeSource(store, { prefix: folder, flags: storeArguments(flags) });
+  if (store) return storeSource(store, { prefix: folder, flags: storeArguments(flags), live });
   if (folder !== undefined && flags.redis && flags.redis !== process.env.TROUPE_REDIS)
     throw new TroupeError("INVALID_ARGUMENT", "Give a folder or --redis, not both.");
   if (folder === undefined && (flags.redis || flags.queue)) {
@@ -41,7 +45,7 @@ export async function openSource(folder: string | undefined, flags: StoreFlags &
     return valkeySource(new Cluster(clusterOptions(flags)), clusterArguments(flags));
   }
   if (folder === undefined || folder === defaultFolder || existsSync(folder))
-    return new FolderSource([folder ?? defaultFolder]);
+    return new FolderSource([folder ?? defaultFolder], live);
   throw new TroupeError(
     "INVALID_ARGUMENT",
     `${folder}: there is no such folder. Give that of a run, or one that holds runs.`,
@@ -73,7 +77,10 @@ export interface LiveInspector {
 export async function startLiveInspector(flags: InspectFlags & StoreFlags, store?: Store): Promise<LiveInspector> {
   const folders = [defaultFolder];
   const live = new LiveRun();
-  const source = store ? storeSource(store, { flags: storeArguments(flags), live }) : new FolderSource(folders, live);
+  const runs: LiveRuns = { get: (id) => (id === live.run ? live : undefined) };
+  const source = store
+    ? storeSource(store, { flags: storeArguments(flags), live: runs })
+    : new FolderSource(folders, runs);
   const inspector = await serveInspector(flags.port ?? 0, { source, commandLine });
   return {
     onEvent(event) {

@@ -3,7 +3,7 @@ import { defaultStore } from "../store/select-store.js";
 import type { DeleteOptions } from "../store/store.js";
 import { shortHash } from "../util/ids.js";
 import { findMoved, findRuns } from "./folders.js";
-import type { LiveRun } from "./live.js";
+import type { LiveRuns } from "./live.js";
 import { SavedRunAccess } from "./saved-run-access.js";
 import { damagedSummary, type RunAccess, type RunSource } from "./source.js";
 import { Summaries, sortWithUniqueKeys } from "./summaries.js";
@@ -12,7 +12,7 @@ import type { RunSummary } from "./view.js";
 /** The runs in some folders. Each later call reads only what has been added. */
 export class FolderSource implements RunSource {
   readonly #folders: readonly string[];
-  readonly #live: LiveRun | undefined;
+  readonly #live: LiveRuns | undefined;
   readonly #summaries = new Summaries(defaultStore);
   /** Where each run of the last list was, by its id. */
   #listed = new Map<string, string>();
@@ -20,8 +20,8 @@ export class FolderSource implements RunSource {
   readonly #moved = new Set<string>();
   #listing: Promise<RunSummary[]> | undefined;
 
-  /** `folders` may grow later. `live` is the run of this process, if it has one. */
-  constructor(folders: readonly string[], live?: LiveRun) {
+  /** `folders` may grow later. */
+  constructor(folders: readonly string[], live?: LiveRuns) {
     this.#folders = folders;
     this.#live = live;
   }

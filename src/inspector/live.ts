@@ -15,6 +15,9 @@ interface LiveQuestion {
   answer(answer: HumanAnswer): void;
 }
 
+/** The runs whose events are available, by their ids. */
+export type LiveRuns = Pick<ReadonlyMap<string, LiveRun>, "get">;
+
 /** What a run's events say and its journal does not: the running steps, the warnings, and the questions asked in this process. */
 export class LiveRun {
   /** The id of the run, once it has begun. */

@@ -4,7 +4,7 @@ import { answerText } from "../human/pending-questions.js";
 import type { HumanAnswer } from "../human/question.js";
 import type { RunReader, Store } from "../store/store.js";
 import { TroupeError } from "../util/errors.js";
-import type { LiveRun } from "./live.js";
+import type { LiveRun, LiveRuns } from "./live.js";
 import type { RunAccess } from "./source.js";
 import type { RunSummary } from "./view.js";
 
@@ -16,7 +16,7 @@ interface AccessOptions {
   readonly flags: readonly string[];
   /** The run as it is now, and where. */
   readonly find: (last: RunSummary) => Promise<RunSummary>;
-  readonly live: LiveRun | undefined;
+  readonly live: LiveRuns | undefined;
 }
 
 /** A run in a folder or a database. */
@@ -24,7 +24,7 @@ export class SavedRunAccess implements RunAccess {
   readonly #store: Store;
   readonly #flags: readonly string[];
   readonly #find: (last: RunSummary) => Promise<RunSummary>;
-  readonly #live: LiveRun | undefined;
+  readonly #live: LiveRuns | undefined;
   #run: RunSummary;
 
   constructor(run: RunSummary, { store, flags, find, live }: AccessOptions) {
@@ -36,7 +36,7 @@ export class SavedRunAccess implements RunAccess {
   }
 
   get live(): LiveRun | undefined {
-    return this.#live?.run === this.#run.key ? this.#live : undefined;
+    return this.#live?.get(this.#run.key);
   }
 
   resumeCommand(started: readonly string[]): string[] | undefined {

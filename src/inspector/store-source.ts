@@ -1,6 +1,6 @@
 import { isOtherDocument } from "../store/snapshot-summary.js";
 import type { Store } from "../store/store.js";
-import type { LiveRun } from "./live.js";
+import type { LiveRuns } from "./live.js";
 import { SavedRunAccess } from "./saved-run-access.js";
 import { damagedSummary, type RunSource } from "./source.js";
 import { Summaries, sortWithUniqueKeys } from "./summaries.js";
@@ -11,8 +11,7 @@ interface StoreSourceOptions {
   readonly prefix?: string;
   /** They name the store on the command line. */
   readonly flags: readonly string[];
-  /** The run of this process, if it has one. */
-  readonly live?: LiveRun;
+  readonly live?: LiveRuns;
 }
 
 /** The runs in a store that never moves one, such as a database. */
