@@ -1,11 +1,8 @@
 import { readFileSync } from "node:fs";
 import { resolve } from "node:path";
-import { Config, toLayer } from "../src/config/config.js";
-import { addConfigSecrets } from "../src/config/secrets.js";
 import { type Fork, fork } from "../src/history/fork/fork.js";
 import { decodeText } from "../src/util/decode.js";
 import { messageOf, TroupeError } from "../src/util/errors.js";
-import { Secrets } from "../src/util/secrets.js";
 import { commandLine, describeUsage, printResult, reportFailure, say, shortPath, shortStorage } from "./print.js";
 import { openStoreFlag, type StoreFlags, storeArguments } from "./store.js";
 
@@ -22,13 +19,9 @@ export async function forkRun(folder: string, flags: ForkFlags): Promise<number>
   const { round, node, edit = [], storage, json } = flags;
   try {
     const edits = edit.map(readEdit);
-    const redacted = redactKeys(edits);
-    const created = await fork(folder, { round, node, edits: redacted }, storage, await openStoreFlag(flags));
-    const notes = [...created.notes];
-    if (redacted.some(({ text }, index) => text !== edits[index]?.text))
-      notes.push("An edit held an API key. The fork has [redacted] in its place.");
-    printResult(json ? JSON.stringify({ ...created, notes }) : shortStorage(created.storage));
-    printForkSummary({ ...created, notes }, flags);
+    const created = await fork(folder, { round, node, edits }, storage, await openStoreFlag(flags));
+    printResult(json ? JSON.stringify(created) : shortStorage(created.storage));
+    printForkSummary(created, flags);
     return 0;
   } catch (error) {
     return reportFailure(error, json && {});
@@ -56,13 +49,6 @@ function readEditFile(what: string, file: string): string {
   }
   if (text === undefined) throw failure("it is not UTF-8 text", "Save the file as UTF-8.");
   return text;
-}
-
-function redactKeys(edits: readonly Edit[]): readonly Edit[] {
-  if (edits.length === 0) return edits;
-  const secrets = new Secrets();
-  addConfigSecrets(toLayer(Config.default(), ""), secrets);
-  return edits.map(({ what, text }) => ({ what, text: secrets.scrub(text) }));
 }
 
 function printForkSummary({ storage, at, kept, workspace, toCopy, command, notes }: Fork, flags: StoreFlags): void {

@@ -3,7 +3,7 @@ import { resolve } from "node:path";
 import { pathToFileURL } from "node:url";
 import { protocolOf } from "../src/agent/runnable.js";
 import type { Servable } from "../src/cluster/index.js";
-import { flowKey } from "../src/graph/definition.js";
+import { type FlowDefinition, flowKey } from "../src/graph/definition.js";
 import type { Flow } from "../src/graph/flow.js";
 import type { Fields } from "../src/graph/keys.js";
 import type { Team } from "../src/team/team.js";
@@ -36,7 +36,7 @@ function fileError(file: string, message: string, cause?: unknown): TroupeError 
 /** A workflow, or what a module exports along with its own idea. */
 export async function loadFile(file: string, flags: LoadFlags): Promise<Loaded> {
   if (isYaml(file, flags)) return { workflow: await loadYaml(file, flags) };
-  const loaded = await loadModule(file);
+  const loaded = toLoaded(file, await loadExports(file));
   if (flags.attach && !("workflow" in loaded)) throw fileError(file, "--attach is for a workflow.");
   return loaded;
 }
@@ -102,11 +102,15 @@ async function withFileErrors<T>(file: string, work: () => T | Promise<T>): Prom
   }
 }
 
-async function loadModule(file: string): Promise<Loaded> {
-  const exported = await importFile<Exports>(file);
-  const runnable = await withFileErrors(file, () =>
-    typeof exported.default === "function" ? exported.default() : exported.default,
-  );
+/** A module's exports. If the default one is a function, `made` is what that returns. */
+export async function loadExports(file: string): Promise<Exports & { made: unknown }> {
+  const { default: exported, idea } = await importFile<Exports>(file);
+  const made = await withFileErrors(file, () => (typeof exported === "function" ? exported() : exported));
+  return { default: exported, idea, made };
+}
+
+/** It throws unless the module gives a team or a graph. */
+export function toLoaded(file: string, { made: runnable, ...exported }: Exports & { made: unknown }): Loaded {
   const idea = typeof exported.idea === "string" ? exported.idea : undefined;
   const kind = protocolOf(runnable)?.kind;
   if (kind === "team") return { team: runnable as Team, idea };
@@ -119,12 +123,14 @@ async function loadModule(file: string): Promise<Loaded> {
 export function graphTraits(graph: AnyGraph): {
   isWorkflow: boolean;
   takesMaxSteps: boolean;
+  inputSchema: FlowDefinition["inputSchema"];
   toText(output: Fields): string;
 } {
-  const { ownOptions, toText } = graph[flowKey];
+  const { ownOptions, inputSchema, toText } = graph[flowKey];
   return {
     isWorkflow: "attachments" in ownOptions,
     takesMaxSteps: "maxSteps" in ownOptions,
+    inputSchema,
     toText,
   };
 }

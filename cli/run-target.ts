@@ -6,6 +6,7 @@ import { type Fields, parseCommandInput } from "../src/graph/keys.js";
 import type { Message, Team, TeamResult } from "../src/index.js";
 import { listOf } from "../src/util/validate.js";
 import type { Workflow, WorkflowResult } from "../src/workflow/index.js";
+import { isImage } from "../src/workflow/message.js";
 import { type AnyGraph, graphTraits, type Loaded } from "./load.js";
 import type { CommandOutcome, CommandResult } from "./outcome.js";
 import { say, usageError } from "./print.js";
@@ -29,10 +30,15 @@ export function toRunTarget(loaded: Loaded, idea: string | undefined, flags: Run
   return "graph" in loaded ? graphTarget(loaded, idea, flags) : workflowTarget(loaded, idea, flags);
 }
 
+/** A message for a team, with the files at these paths. */
+export function withAttachments(content: string | undefined, paths: readonly string[]) {
+  return { content, images: paths.filter(isImage), files: paths.filter((path) => !isImage(path)) };
+}
+
 export function teamTarget(
   { team, idea: defaultIdea }: { team: Team; idea?: string },
   given: string | undefined,
-  { nRound, maxSteps, sendTo, recoverPath }: RunFlags,
+  { nRound, maxSteps, sendTo, recoverPath, attach }: RunFlags,
 ): RunTarget<TeamResult> {
   if (maxSteps) throw usageError("--max-steps is for a StateGraph. A team takes --n-round.");
   const idea = given ?? defaultIdea;
@@ -55,7 +61,7 @@ export function teamTarget(
         .validate({ send_to: sendTo })
         .filter(({ severity, code, node }) => severity === "error" && code !== "UNKNOWN_TOOL" && !node);
       for (const { message } of routingErrors) say(`warning: ${message}`, "yellow");
-      return { idea, send_to: sendTo, n_round: nRound };
+      return { idea: attach ? withAttachments(idea, attach) : idea, send_to: sendTo, n_round: nRound };
     },
     summarize: (result) => ({
       result,

@@ -96,12 +96,13 @@ async function startInspectorIfAsked(flags: RunFlags, store?: Store): Promise<Li
   return flags.inspect ? (await import("./inspect.js")).startLiveInspector(flags, store) : undefined;
 }
 
-async function launchTarget(
+/** Starts or resumes the target as the flags say. The studio starts its runs here too. */
+export async function launchTarget(
   target: RunTarget,
   command: readonly string[],
   flags: RunFlags,
   store?: Store,
-  inspector?: LiveInspector,
+  inspector?: Pick<LiveInspector, "withPageAnswers">,
 ): Promise<CommandResult> {
   const { execution } = target;
   const { run } = execution;
@@ -135,7 +136,7 @@ async function launchTarget(
 }
 
 /** A signal that aborts on Ctrl-C and SIGTERM, and when the run can never finish. */
-function abortOnInterrupt(run: AgentRun): { signal: AbortSignal; restoreSignals(): void } {
+export function abortOnInterrupt(run: AgentRun): { signal: AbortSignal; restoreSignals(): void } {
   const working = new Set<string>();
   run.reporter.events$.subscribe((event) => {
     const name = event.node ?? event.role ?? "";

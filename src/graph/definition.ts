@@ -17,6 +17,8 @@ export interface FlowDefinition<Options = unknown, Output = unknown> {
   readonly inputKeys: readonly string[] | undefined;
   /** The required and the optional input fields. Undefined if it accepts any. */
   readonly acceptedKeys: readonly string[] | undefined;
+  /** The input's fields and their types, if they are known. It is for a form, and checks nothing. */
+  readonly inputSchema?: z.ZodType;
   /** The output fields, if they are known. */
   readonly outputKeys?: readonly string[];
   /** The schema that has already parsed the output, if there is one. */

@@ -1,3 +1,4 @@
+import { z } from "zod";
 import type { Diagram, NestedNode } from "../diagram/diagram.js";
 import { TroupeError } from "../util/errors.js";
 import type { Finding } from "../util/finding.js";
@@ -78,6 +79,15 @@ export class GraphDefinition implements FlowDefinition<unknown, Fields>, NodeDef
 
   get acceptedKeys(): string[] {
     return this.inputKeys;
+  }
+
+  get inputSchema(): z.ZodType {
+    const keys = this.requiredKeys();
+    const fields = this.inputKeys.map((name) => {
+      const { type = z.string(), description } = keys.get(name) ?? {};
+      return [name, description ? type.describe(description) : type];
+    });
+    return z.object(Object.fromEntries(fields));
   }
 
   diagram(): Diagram {

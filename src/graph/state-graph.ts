@@ -148,6 +148,7 @@ export class StateGraph<State extends object, Name extends string = never> exten
         return keys?.filter((key) => !shape?.[key]?.safeParse(undefined).success);
       },
       acceptedKeys: keys,
+      inputSchema: this.#schema,
       outputKeys: keys,
       outputSchema: this.#schema,
       ownOptions,

@@ -45,6 +45,7 @@ export function definePattern<Input, Output extends object>(
   return {
     inputKeys: acceptedKeys.slice(0, 1),
     acceptedKeys,
+    inputSchema,
     outputKeys: Object.keys(initialOutput()),
     ownOptions: {},
     diagram,

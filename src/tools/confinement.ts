@@ -82,16 +82,22 @@ export class Confinement {
     }
   }
 
-  read(real: string, path: string, megabytes: number): Buffer {
+  /** Opens a regular file for reading. The caller closes it. */
+  open(real: string, path: string): { file: number; size: number } {
     if (real === this.root) throw badPath(path, "is a folder");
     // Without O_NONBLOCK, a named pipe would hang the process.
     const flags = O_RDONLY | noLinks | O_NONBLOCK;
     const file = this.inFolder(dirname(real), false, (folder) => fs.openSync(join(folder, basename(real)), flags));
+    const stats = fs.fstatSync(file);
+    if (stats.isFile()) return { file, size: stats.size };
+    fs.closeSync(file);
+    throw badPath(path, stats.isDirectory() ? "is a folder" : "is not a file");
+  }
+
+  read(real: string, path: string, megabytes: number): Buffer {
+    const { file, size } = this.open(real, path);
     try {
-      const stats = fs.fstatSync(file);
-      if (!stats.isFile()) throw badPath(path, stats.isDirectory() ? "is a folder" : "is not a file");
-      if (stats.size > megabytes * 1024 ** 2)
-        throw badPath(path, `is over the limit of ${megabytes} MB; read it with code`);
+      if (size > megabytes * 1024 ** 2) throw badPath(path, `is over the limit of ${megabytes} MB; read it with code`);
       return fs.readFileSync(file);
     } finally {
       fs.closeSync(file);

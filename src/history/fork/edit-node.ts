@@ -8,7 +8,7 @@ import { isRecord, isSameJson, tryJson } from "../../util/json.js";
 import { applyPatch, newPartOf, type Patch } from "../../util/json-patch.js";
 import { didYouMean, listOf } from "../../util/validate.js";
 import type { SavedStep } from "../saved-step.js";
-import { editFields, editValue, parseFields } from "./edit-value.js";
+import { editFields, editValue, parseFields, toEditText } from "./edit-value.js";
 import { refusal } from "./refusal.js";
 
 export interface EditContext {
@@ -50,6 +50,30 @@ export function editNodeRun(step: SavedStep, text: string, context: EditContext)
     if (kind === "switch" && Array.isArray(edited)) for (const to of edited) assertRoute(step, to, context.diagram);
     set(edited);
   }
+}
+
+/** What a person starts from to edit a node run's output. A field that is saved only as a change is left out. */
+export function nodeEditText(step: SavedStep, diagram: Diagram | undefined): string {
+  const value = wholeResult(step, new Map());
+  const setFields = (patches: Record<string, Patch>): Fields =>
+    Object.fromEntries(Object.entries(patches).flatMap(([key, patch]) => ("set" in patch ? [[key, patch.set]] : [])));
+  const texts = messagesSchema.safeParse(value).data?.map(({ text }) => text);
+  if (texts) return toEditText(texts.length === 1 ? texts[0] : texts);
+  const routed = updateSchema.safeParse(value).data;
+  if (routed && hasConditions(step, diagram))
+    return toEditText({ update: setFields(routed.update), next: routed.next ?? null });
+  const patches = routed?.update ?? patchesSchema.safeParse(value).data;
+  if (patches)
+    return Object.keys(patches).length > 1
+      ? JSON.stringify(setFields(patches), null, 2)
+      : toEditText(setFields(patches));
+  if (!isRecord(value)) return toEditText(value ?? "");
+  const { [rawText]: raw, ...fields } = value;
+  return toEditText(Object.keys(fields).length > 0 ? fields : (raw ?? ""));
+}
+
+function hasConditions({ node }: SavedStep, diagram: Diagram | undefined): boolean {
+  return Boolean(diagram?.edges.some(({ from, style }) => from === node && style === "weak"));
 }
 
 /** A large result may be saved as a patch to the one before. So the next one is saved whole, to stay as it is. */
@@ -111,7 +135,7 @@ function editUpdate(step: SavedStep, text: string, what: string, { diagram, warn
     return { update: edited, next: routed.next ?? undefined };
   }
   const remedy = `Give {"update": {...}, "next": ${JSON.stringify(next ?? null)}}, with the next node, or null to end.`;
-  if (diagram?.edges.some(({ from, style }) => from === step.node && style === "weak"))
+  if (hasConditions(step, diagram))
     throw refusal(`The edges from ${step.node} have conditions, which only the graph's code can judge. ${remedy}`);
   if (!diagram) warn(`The next node after ${step.path} stays as it was, whatever its conditions now say. ${remedy}`);
   return { update: edited, next };

@@ -41,6 +41,12 @@ export function parseFields(old: Fields, text: string, what: string): Fields {
   return json;
 }
 
+/** A value as the text that an edit would give for it. */
+export function toEditText(value: unknown): string {
+  const [only, ...others] = isRecord(value) ? Object.values(value) : [value];
+  return typeof only === "string" && others.length === 0 ? only : JSON.stringify(value, null, 2);
+}
+
 export function editFields(old: Fields, text: string, what: string): Fields {
   return { ...old, ...parseFields(old, text, what) };
 }

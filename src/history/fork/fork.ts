@@ -1,4 +1,6 @@
 import { rmSync } from "node:fs";
+import { Config, toLayer } from "../../config/config.js";
+import { addConfigSecrets } from "../../config/secrets.js";
 import type { Usage } from "../../run/budget/ledger.js";
 import type { Entry } from "../../run/entries.js";
 import { RepeatReader, RepeatWriter } from "../../store/repeats.js";
@@ -6,6 +8,7 @@ import { defaultStore } from "../../store/select-store.js";
 import type { RunStore } from "../../store/store.js";
 import { TroupeError } from "../../util/errors.js";
 import { forkId } from "../../util/fork-ids.js";
+import { Secrets } from "../../util/secrets.js";
 import { saveCopy, writeRun } from "../copy.js";
 import { ResumeCommand } from "../resume-command.js";
 import { RunHistory } from "../run-history.js";
@@ -41,7 +44,10 @@ export async function fork(name: string, point: ForkPoint, requested?: string, s
   const stored = await original.peek();
   const history = new RunHistory(stored, { state: true });
   assertForkable(history, original);
-  const plan = new ForkPlan(history, point);
+  const edits = redactKeys(point.edits);
+  const plan = new ForkPlan(history, { ...point, edits });
+  if (edits.some(({ text }, index) => text !== point.edits[index]?.text))
+    plan.notes.push("An edit held an API key. The fork has [redacted] in its place.");
   const storage = await chooseDestination(original, requested);
 
   const from = history.saved.run.id;
@@ -79,6 +85,13 @@ export async function fork(name: string, point: ForkPoint, requested?: string, s
     if (files.workspace) rmSync(files.workspace, { recursive: true, force: true });
     throw error;
   }
+}
+
+function redactKeys(edits: ForkPoint["edits"]): ForkPoint["edits"] {
+  if (edits.length === 0) return edits;
+  const secrets = new Secrets();
+  addConfigSecrets(toLayer(Config.default(), ""), secrets);
+  return edits.map(({ what, text }) => ({ what, text: secrets.scrub(text) }));
 }
 
 function assertForkable(

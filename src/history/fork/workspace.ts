@@ -23,7 +23,7 @@ interface ForkWorkspace {
  * The original's saved paths are from `folder`, and the fork's from `base`.
  */
 export function forkWorkspace(
-  { entries, saved }: RunHistory,
+  history: RunHistory,
   folder: string,
   fork: { readonly id: string; readonly base: string },
 ): ForkWorkspace {
@@ -31,18 +31,24 @@ export function forkWorkspace(
     kind: "workspace",
     value: relative(fork.base, path),
   });
-  const last = entries.findLast((entry) => entry.kind === "workspace");
+  const last = history.entries.findLast((entry) => entry.kind === "workspace");
   const named = last && resolve(folder, last.value);
   if (!named || basename(named) === pendingCopySuffix)
     return { entry: { kind: "workspace", value: pendingCopySuffix } };
   const original = named.endsWith(pendingCopySuffix) ? named.slice(0, -pendingCopySuffix.length) : named;
-  const isTrusted = (): boolean =>
-    isPrivateWorkspace(original, saved.run.id) ||
-    entries.some(({ stamp }) => stamp && stamp === workspaceStamp(original)) ||
-    original === createRun().services.workspace.path;
-  if (!statSync(original, { throwIfNoEntry: false })?.isDirectory() || !isTrusted())
+  if (!isTrustedWorkspace(history, original))
     return { entry: entryFor(original + pendingCopySuffix), toCopy: original };
   const workspace = privateWorkspace(original, fork.id);
   copyWorkspace(original, workspace);
   return { entry: entryFor(workspace), workspace };
+}
+
+/** Whether a folder is there, and is the default workspace or provably the run's. A saved file must not choose what is read. */
+export function isTrustedWorkspace({ entries, saved }: RunHistory, folder: string): boolean {
+  if (!statSync(folder, { throwIfNoEntry: false })?.isDirectory()) return false;
+  return (
+    isPrivateWorkspace(folder, saved.run.id) ||
+    entries.some(({ stamp }) => stamp && stamp === workspaceStamp(folder)) ||
+    folder === createRun().services.workspace.path
+  );
 }
