@@ -115,7 +115,7 @@ export function toLoaded(file: string, { made: runnable, ...exported }: Exports 
   const kind = protocolOf(runnable)?.kind;
   if (kind === "team") return { team: runnable as Team, idea };
   if (kind !== "graph") throw fileError(file, badExportMessage);
-  if (graphTraits(runnable).isWorkflow) return { workflow: runnable as Workflow, idea };
+  if (graphTraits(runnable as AnyGraph).isWorkflow) return { workflow: runnable as Workflow, idea };
   return { graph: runnable as AnyGraph, idea: exported.idea as string | Fields | undefined };
 }
 

@@ -2,12 +2,16 @@ import type { Command } from "commander";
 import * as flags from "./flags.js";
 
 export function addStudioCommands(program: Command, _exitWith: (code: number) => void): void {
+  program.command("studio-job", { hidden: true }).action(async () => (await import("./studio-job.js")).studioJob());
   program
     .command("studio")
     .description("edit workflows and work with runs in a browser")
     .argument("[file...]", "modules and .yaml workflows below this folder (default: every workflow below it)")
     .option(...flags.varFlag)
     .option(...flags.functionsFlag)
+    .option(...flags.networkFlag)
+    .option(...flags.unsandboxedFlag)
+    .option(...flags.mcpFlag)
     .addOption(flags.storeOption())
     .option(...flags.portFlag)
     .option(...flags.noOpenFlag)

@@ -4,11 +4,12 @@ import { readTextFile } from "../config/text-file.js";
 import type { StudioFile } from "../inspector/studio-view.js";
 import { Confinement } from "../tools/confinement.js";
 import { TroupeError } from "../util/errors.js";
+import { shortHash } from "../util/ids.js";
 
 const maxDepth = 6;
 /** So that a start in a home folder is still quick. */
 const maxFolders = 5000;
-const isSkipped = (name: string): boolean => /^(\.|(node_modules|storage|workspace|dist|venv)$)/.test(name);
+const isSkipped = (name: string): boolean => /^(\.|(node_modules|storage|workspace(-run-\w+)?|dist|venv)$)/.test(name);
 export const isYamlName = (path: string): boolean => /\.ya?ml$/i.test(path);
 
 /** Tells a workflow from other YAML, such as a config with its keys, even if it has mistakes. */
@@ -71,15 +72,29 @@ export class Project {
     return [...paths].sort().map((path) => ({ path, kind: isYamlName(path) ? "workflow" : "module" }));
   }
 
-  /** Follows no link. */
+  /** A text that changes whenever a source file or a config below the folder does. */
+  revision(): string {
+    const sources = this.#findFiles().filter((real) => /\.([cm]?[jt]sx?|json|ya?ml)$/i.test(real));
+    const stamps = [...sources, ...[".env", ...this.#named].map((path) => join(this.root, path))].map((real) => {
+      const stats = statSync(real, { throwIfNoEntry: false });
+      return [real, stats?.ctimeMs, stats?.size];
+    });
+    return shortHash(JSON.stringify(stamps));
+  }
+
   #findWorkflows(): string[] {
+    return this.#findFiles().flatMap((real) => (isWorkflowFile(real) ? this.pathOf(real) : []));
+  }
+
+  /** Follows no link. */
+  #findFiles(): string[] {
     const found: string[] = [];
     const folders = [{ path: this.root, depth: 0 }];
     for (const { path, depth } of folders) {
       for (const entry of entriesIn(path)) {
         const real = join(path, entry.name);
         if (isSkipped(entry.name)) continue;
-        if (entry.isFile() && isWorkflowFile(real)) found.push(this.pathOf(real));
+        if (entry.isFile()) found.push(real);
         if (entry.isDirectory() && depth < maxDepth && folders.length < maxFolders)
           folders.push({ path: real, depth: depth + 1 });
       }

@@ -1,5 +1,6 @@
 import type { Routes } from "../inspector/routes.js";
 import { type Inspector, serveInspector } from "../inspector/server.js";
+import { runControl } from "./runs/index.js";
 import type { Studio } from "./studio.js";
 
 /** Each part of the studio gives its routes from a file of its own. */
@@ -10,6 +11,14 @@ function studioRoutes(studio: Studio): Routes {
 }
 
 /** Serves the inspector with the studio's page and routes. */
-export function serveStudio(port: number, studio: Studio): Promise<Inspector> {
-  return serveInspector(port, { ...studio, routes: studioRoutes(studio), home: "/studio.html" });
+export async function serveStudio(port: number, studio: Studio): Promise<Inspector & { routes: Routes }> {
+  const control = runControl(studio);
+  const routes = { ...studioRoutes(studio), ...control.routes };
+  const { url, close } = await serveInspector(port, {
+    ...studio,
+    source: control.source,
+    routes,
+    home: "/studio.html",
+  });
+  return { url, routes, close: () => control.close().then(close) };
 }

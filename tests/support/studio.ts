@@ -2,7 +2,7 @@ import { expect, onTestFinished } from "vitest";
 import { FolderSource } from "../../src/inspector/folder-source.js";
 import { Project } from "../../src/studio/project.js";
 import { serveStudio } from "../../src/studio/server.js";
-import { troupe } from "./cli.js";
+import { checkout, troupe } from "./cli.js";
 import { connect, until } from "./inspector-api.js";
 
 function connectToStudio(url) {
@@ -22,10 +22,11 @@ export async function studioInProcess(files = [], options = {}) {
     workflowOptions: {},
     source: new FolderSource(["storage"]),
     commandLine: (words) => ["troupe", ...words].join(" "),
+    runner: { script: `${checkout}dist/cli/main.js`, flags: {}, live: new Map() },
     ...options,
   });
   onTestFinished(() => server.close());
-  return connectToStudio(new URL(server.url));
+  return { ...connectToStudio(new URL(server.url)), routes: server.routes };
 }
 
 /** Starts `troupe studio`. */

@@ -1,7 +1,7 @@
 import { useEffect, useState } from "react";
 
 const TIMEOUT_S = 15;
-const token = new URLSearchParams(location.search).get("token") ?? "";
+export const token = new URLSearchParams(location.search).get("token") ?? "";
 
 /** A status of 0 means that the server did not answer. */
 export type ApiResult<T> =

@@ -1,6 +1,8 @@
 import { FileCode, type LucideIcon, Workflow } from "lucide-react";
 import { useEffect } from "react";
 import type { StudioFile } from "../../studio-view.js";
+import { FileRuns } from "../control/file-runs.js";
+import { useTargets } from "../control/requests.js";
 import { routeHash } from "../state/route.js";
 import { refreshFiles, useFiles } from "./files.js";
 
@@ -18,6 +20,7 @@ const actions: readonly FileAction[] = [];
 /** The list of loaded files. */
 export function Home() {
   const files = useFiles();
+  const targets = useTargets()?.value;
   useEffect(() => {
     document.title = "Files · Troupe";
     void refreshFiles();
@@ -40,6 +43,7 @@ export function Home() {
                   <Icon size={13} /> {label}
                 </a>
               ))}
+            <FileRuns path={path} view={targets?.find((each) => each.path === path)} />
           </li>
         ))}
       </ul>

@@ -1,8 +1,12 @@
-import { House, type LucideIcon } from "lucide-react";
+import { Columns2, FlaskConical, House, type LucideIcon } from "lucide-react";
 import { routeHash, useRoute } from "../state/route.js";
 
 /** The pages that the sidebar links to. */
-const links: readonly (readonly [page: string, label: string, icon: LucideIcon])[] = [["home", "Files", House]];
+const links: readonly (readonly [page: string, label: string, icon: LucideIcon])[] = [
+  ["home", "Files", House],
+  ["compare", "Compare", Columns2],
+  ["evals", "Evals", FlaskConical],
+];
 
 /** The studio's part of the sidebar. */
 export function StudioLinks() {

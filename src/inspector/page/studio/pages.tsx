@@ -6,6 +6,12 @@ import { useRoute } from "../state/route.js";
 
 /** The pages, by the name in `#/NAME?field=value`. Each is loaded when it is first shown, and reads its fields with `useRoute`. */
 const pages = new Map<string, ComponentType>([
+  ["start", lazy(async () => ({ default: (await import("../control/start-page.js")).StartPage }))],
+  ["chat", lazy(async () => ({ default: (await import("../control/chat.js")).Chat }))],
+  ["compare", lazy(async () => ({ default: (await import("../control/compare.js")).Compare }))],
+  ["evals", lazy(async () => ({ default: (await import("../control/evals.js")).Evals }))],
+  ["eval", lazy(async () => ({ default: (await import("../control/eval-table.js")).EvalTable }))],
+  ["case", lazy(async () => ({ default: (await import("../control/evals.js")).EvalRun }))],
   ["home", lazy(async () => ({ default: (await import("./home.js")).Home }))],
 ]);
 

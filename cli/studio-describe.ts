@@ -1,0 +1,83 @@
+import type { z } from "zod";
+import { protocol, protocolOf } from "../src/agent/runnable.js";
+import { holdsSecret, isSecretName } from "../src/config/mcp-secrets.js";
+import { variables } from "../src/config/variables.js";
+import { parseYamlFile } from "../src/config/yaml-file.js";
+import type { Target, VariableView } from "../src/inspector/control-view.js";
+import { toDetailedSchema } from "../src/structured/json-schema.js";
+import { isYamlName } from "../src/studio/project.js";
+import type { TeamSource } from "../src/threads/team-source.js";
+import type { RunnerSettings } from "../src/threads/thread-runner.js";
+import { settingsKey, Threads } from "../src/threads/threads.js";
+import { TroupeError } from "../src/util/errors.js";
+import { graphTraits, type Loaded, type LoadFlags, loadExports, loadFile, toLoaded } from "./load.js";
+
+/** Loads a file, and says what its form needs. */
+export async function describeFile(file: string, flags: LoadFlags): Promise<Target> {
+  if (isYamlName(file)) return describeWorkflow(file, flags);
+  const exports = await loadExports(file);
+  if (isThreads(exports.made) || protocolOf(exports.made)?.kind === "role") {
+    const { makeTeam, setup } = threadSettings(exports);
+    const team = await makeTeam();
+    return { kind: "chat", caps: setup.budget ?? team[protocol].execution().run.ledger.caps };
+  }
+  return describeLoaded(toLoaded(file, exports));
+}
+
+/** How a module's team, role or `Threads` runs an exchange. */
+export function threadSettings({ default: exported, made }: Awaited<ReturnType<typeof loadExports>>): RunnerSettings {
+  return (isThreads(made) ? made : new Threads(exported as TeamSource))[settingsKey];
+}
+
+function isThreads(value: unknown): value is Threads {
+  return settingsKey in Object(value);
+}
+
+function describeLoaded(loaded: Loaded): Target {
+  const { idea } = loaded;
+  if ("team" in loaded) return { kind: "team", idea, caps: loaded.team[protocol].execution().run.ledger.caps };
+  if ("workflow" in loaded) return { kind: "workflow", idea, instruction: loaded.workflow.instruction };
+  return { kind: "graph", idea, schema: formSchema(graphTraits(loaded.graph).inputSchema) };
+}
+
+function formSchema(schema: z.ZodType | undefined): Target["schema"] {
+  try {
+    return schema && { ...toDetailedSchema(schema) };
+  } catch {
+    // It has a type that JSON lacks. The form is then one box of JSON.
+    return undefined;
+  }
+}
+
+/** A variable with no value is no mistake here, since the form asks for it. */
+async function describeWorkflow(file: string, flags: LoadFlags): Promise<Target> {
+  try {
+    const target = describeLoaded(await loadFile(file, flags));
+    return { ...target, variables: listVariables(file, flags, []) };
+  } catch (error) {
+    const errors = error instanceof TroupeError ? error.findings?.filter(({ severity }) => severity === "error") : [];
+    const missing =
+      errors?.flatMap(({ message }) => /the variable (\w+) is not defined/.exec(message)?.[1] ?? []) ?? [];
+    if (missing.length === 0 || missing.length !== errors?.length) throw error;
+    return { kind: "workflow", variables: listVariables(file, flags, missing) };
+  }
+}
+
+/** `missing` may have names from the files of its subgraphs. */
+function listVariables(file: string, flags: LoadFlags, missing: readonly string[]): VariableView[] {
+  const content: unknown = parseYamlFile(file, "workflow").document.toJS({ maxAliasCount: -1 });
+  const own = new Map(
+    Object.entries(Object(Object.entries(Object(content)).find(([key]) => /^vars$/i.test(key))?.[1])),
+  );
+  const used = [...JSON.stringify(content).matchAll(/\$\{(\w+)\}/g)].map(([, name]) => name as string);
+  const environment = variables({ keepEmpty: true });
+  return [...new Set([...missing, ...own.keys(), ...used])].map((name): VariableView => {
+    const value = own.get(name);
+    if (missing.includes(name)) return { name, isSecret: isSecretName(name) };
+    if (!own.has(name) || flags.var?.some((pair) => pair.startsWith(`${name}=`)))
+      return { name, from: "outside", isSecret: holdsSecret(name, environment(name)) || /api_?key$/i.test(name) };
+    const isSecret = holdsSecret(name, value);
+    const text = typeof value === "string" ? value : JSON.stringify(value);
+    return { name, from: "file", isSecret, default: isSecret ? undefined : text };
+  });
+}

@@ -1,0 +1,74 @@
+import { existsSync, readFileSync } from "node:fs";
+import { expect, test } from "vitest";
+import { isAlive, processStartTime } from "../../src/store/folder-lock.js";
+import { troupe } from "../support/cli.js";
+import { until } from "../support/inspector-api.js";
+import { studioCommand } from "../support/studio.js";
+import { imports, model } from "../support/team-module.js";
+import { write } from "../support/teams.js";
+
+/** A team whose one action notes its process, and then does what the idea says. */
+const team = `${imports}import { writeFileSync } from "node:fs";
+  class Work extends Action {
+    async run(ctx) {
+      const idea = ctx.news[0].content;
+      writeFileSync(idea + ".pid", String(process.pid));
+      while (idea === "loop");
+      if (idea === "exit") process.exit(3);
+      return ctx.ask("Go on.");
+    }
+  }
+  export default new Team().hire([new Role({ name: "Ann", actions: [new Work({ name: "Work" })] })]);`;
+
+async function start(studio, text, file = "team.mjs") {
+  const id = `start of ${text}`;
+  const body = JSON.stringify({ id, file, text, caps: { dollars: 1 } });
+  // Twice, as after a lost connection.
+  await Promise.all([1, 2].map(() => studio.call("studio/start", { method: "POST", body })));
+  return until(async () => {
+    const view = await studio.get(`studio/start?${new URLSearchParams({ id })}`);
+    expect(view).not.toEqual({});
+    return view;
+  });
+}
+
+/** Gives a check that the run's process has ended. */
+async function processOf(idea) {
+  const pid = await until(() => Number(/\d+/.exec(readFileSync(`${idea}.pid`, "utf8"))[0]));
+  const started = processStartTime(pid) ?? "";
+  return () => expect(isAlive(pid, started)).toBe(false);
+}
+
+const savedStates = async () =>
+  Object.fromEntries(JSON.parse((await troupe(["runs", "--json"])).stdout).runs.map(({ idea, state, reason }) => [idea, reason ?? state]));
+
+test("outlives code that exits or loops, and leaves no process when it ends", { timeout: 120_000 }, async () => {
+  const { requests } = await model(() => undefined);
+  write("team.mjs", team);
+  write("eager.mjs", `${team.replace("export default", "const team =")} await team.run({ idea: "eager" }); export default team;`);
+  const studio = await studioCommand(["team.mjs", "eager.mjs"]);
+  const [exit, , , eager] = await Promise.all([...["exit", "loop", "ask"].map((idea) => start(studio, idea)), start(studio, "any", "eager.mjs")]);
+  expect(eager.error).toContain("It starts a run when it is imported");
+  expect(existsSync("eager.pid")).toBe(false);
+  await until(async () => expect((await studio.get(`studio/control?run=${exit.run}&location=x`)).crash).toContain("exit code 3"));
+  const checks = await Promise.all(["loop", "ask"].map(processOf));
+  await until(() => expect(requests).toHaveLength(1));
+
+  studio.command.child.kill("SIGINT");
+  expect((await studio.command).code).toBe(0);
+  for (const hasEnded of checks) hasEnded();
+  expect(await savedStates()).toEqual({ exit: "killed", loop: "killed", ask: "aborted" });
+  expect(requests).toHaveLength(1);
+});
+
+test("its runs end even if it is killed", { timeout: 120_000 }, async () => {
+  const { requests } = await model(() => undefined);
+  write("team.mjs", team);
+  const studio = await studioCommand(["team.mjs"]);
+  await Promise.all(["loop", "ask"].map((idea) => start(studio, idea)));
+  const checks = await Promise.all(["loop", "ask"].map(processOf));
+  await until(() => expect(requests).toHaveLength(1));
+  studio.command.child.kill("SIGKILL");
+  for (const hasEnded of checks) await until(hasEnded);
+  expect(await savedStates()).toEqual({ loop: "killed", ask: "aborted" });
+});
