@@ -27,13 +27,9 @@ export async function chooseStore(flags: StoreFlags & ClusterFlags): Promise<Sto
 }
 
 /** The runs in a store, in a folder, or else in Valkey if that is named. The default folder need not exist yet. */
-export async function openSource(
-  folder: string | undefined,
-  flags: StoreFlags & ClusterFlags,
-  live?: LiveRuns,
-): Promise<RunSource> {
+export async function openSource(folder: string | undefined, flags: StoreFlags & ClusterFlags): Promise<RunSource> {
   const store = await chooseStore(flags);
-  if (store) return storeSource(store, { prefix: folder, flags: storeArguments(flags), live });
+  if (store) return storeSource(store, { prefix: folder, flags: storeArguments(flags) });
   if (folder !== undefined && flags.redis && flags.redis !== process.env.TROUPE_REDIS)
     throw new TroupeError("INVALID_ARGUMENT", "Give a folder or --redis, not both.");
   if (folder === undefined && (flags.redis || flags.queue)) {
@@ -45,7 +41,7 @@ export async function openSource(
     return valkeySource(new Cluster(clusterOptions(flags)), clusterArguments(flags));
   }
   if (folder === undefined || folder === defaultFolder || existsSync(folder))
-    return new FolderSource([folder ?? defaultFolder], live);
+    return new FolderSource([folder ?? defaultFolder]);
   throw new TroupeError(
     "INVALID_ARGUMENT",
     `${folder}: there is no such folder. Give that of a run, or one that holds runs.`,

@@ -9,7 +9,8 @@ import { isYamlName } from "../src/studio/project.js";
 import type { TeamSource } from "../src/threads/team-source.js";
 import type { RunnerSettings } from "../src/threads/thread-runner.js";
 import { settingsKey, Threads } from "../src/threads/threads.js";
-import { TroupeError } from "../src/util/errors.js";
+import { causeChain, messageOf, TroupeError } from "../src/util/errors.js";
+import { shortenUserFolders } from "../src/util/user-folders.js";
 import { graphTraits, type Loaded, type LoadFlags, loadExports, loadFile, toLoaded } from "./load.js";
 
 /** Loads a file, and says what its form needs. */
@@ -22,6 +23,15 @@ export async function describeFile(file: string, flags: LoadFlags): Promise<Targ
     return { kind: "chat", caps: setup.budget ?? team[protocol].execution().run.ledger.caps };
   }
   return describeLoaded(toLoaded(file, exports));
+}
+
+/** The message, and the line of the user's code that has thrown. */
+export function describeLoadError(error: unknown): string {
+  const frames = causeChain(error).at(-1)?.stack?.split("\n") ?? [];
+  const own = frames.find(
+    (line) => /^\s+at /.test(line) && line.includes(process.cwd()) && !/node_modules|[\\/]dist[\\/]/.test(line),
+  );
+  return shortenUserFolders([messageOf(error), own?.replace("file://", "") ?? []].flat().join("\n"));
 }
 
 /** How a module's team, role or `Threads` runs an exchange. */
@@ -59,16 +69,25 @@ async function describeWorkflow(file: string, flags: LoadFlags): Promise<Target>
     const missing =
       errors?.flatMap(({ message }) => /the variable (\w+) is not defined/.exec(message)?.[1] ?? []) ?? [];
     if (missing.length === 0 || missing.length !== errors?.length) throw error;
-    return { kind: "workflow", variables: listVariables(file, flags, missing) };
+    const hint = fieldOf(fieldOf(readContent(file), "graph"), "initial_instruction");
+    const instruction = typeof hint === "string" ? hint : undefined;
+    return { kind: "workflow", instruction, variables: listVariables(file, flags, missing) };
   }
+}
+
+/** Call it only after a load, which limits what aliases may expand to. */
+function readContent(file: string): unknown {
+  return parseYamlFile(file, "workflow").document.toJS({ maxAliasCount: -1 });
+}
+
+function fieldOf(map: unknown, name: string): unknown {
+  return Object.entries(Object(map)).find(([key]) => key.toLowerCase() === name)?.[1];
 }
 
 /** `missing` may have names from the files of its subgraphs. */
 function listVariables(file: string, flags: LoadFlags, missing: readonly string[]): VariableView[] {
-  const content: unknown = parseYamlFile(file, "workflow").document.toJS({ maxAliasCount: -1 });
-  const own = new Map(
-    Object.entries(Object(Object.entries(Object(content)).find(([key]) => /^vars$/i.test(key))?.[1])),
-  );
+  const content = readContent(file);
+  const own = new Map(Object.entries(Object(fieldOf(content, "vars"))));
   const used = [...JSON.stringify(content).matchAll(/\$\{(\w+)\}/g)].map(([, name]) => name as string);
   const environment = variables({ keepEmpty: true });
   return [...new Set([...missing, ...own.keys(), ...used])].map((name): VariableView => {

@@ -6,7 +6,8 @@ import type { AgentRun } from "../src/agent/services.js";
 import type { Human, HumanAnswer } from "../src/index.js";
 import { defaultName, defaultStore } from "../src/store/select-store.js";
 import type { Store } from "../src/store/store.js";
-import { type FromJob, stopTimeout, type Task, type ToJob } from "../src/studio/runs/job.js";
+import { privateWorkspace } from "../src/store/workspace-folders.js";
+import { type FromJob, type JobFlags, stopTimeout, type Task, type ToJob } from "../src/studio/runs/job.js";
 import type { ThreadRequest } from "../src/threads/request.js";
 import { ThreadRunner } from "../src/threads/thread-runner.js";
 import { messageOf } from "../src/util/errors.js";
@@ -17,7 +18,7 @@ import { abortOnInterrupt, launchTarget } from "./run.js";
 import { type RunFlags, sandboxConfig } from "./run-flags.js";
 import { toRunTarget, withAttachments } from "./run-target.js";
 import { openStoreFlag } from "./store.js";
-import { describeFile, threadSettings } from "./studio-describe.js";
+import { describeFile, describeLoadError, threadSettings } from "./studio-describe.js";
 
 /** A thread of its own still runs while the user's code is in an endless loop. */
 const watchdog = `
@@ -33,6 +34,7 @@ const watchdog = `
 
 /** The questions that wait for the page, by their ids. */
 const asked = new Map<string, (answer: HumanAnswer) => void>();
+let isStopping = false;
 
 function send(message: FromJob): Promise<unknown> {
   // It fails only once the studio has gone, and the run is then being stopped.
@@ -58,20 +60,23 @@ function forwardEvents(run: AgentRun): void {
 /** A module that starts a run as it is imported would spend outside the budget. */
 async function withoutRuns<T>(load: () => Promise<T>): Promise<T> {
   process.env.TROUPE_VALIDATING = "1";
-  return load().finally(() => delete process.env.TROUPE_VALIDATING);
+  const loaded = await load().finally(() => delete process.env.TROUPE_VALIDATING);
+  // The module has a handler of its own for SIGTERM.
+  if (isStopping) process.exit(130);
+  return loaded;
 }
 
 async function describeFiles(files: readonly string[], flags: RunFlags): Promise<void> {
   for (const path of files) {
     const view = await withoutRuns(() => describeFile(path, flags)).then(
       (target) => ({ path, target }),
-      (error) => ({ path, error: messageOf(error) }),
+      (error) => ({ path, error: describeLoadError(error) }),
     );
     await send({ type: "described", view });
   }
 }
 
-async function runFile(file: string, text: string | undefined, flags: RunFlags): Promise<void> {
+async function runFile(file: string, text: string | undefined, flags: JobFlags): Promise<void> {
   const loaded = await withoutRuns(() => loadFile(file, { ...flags, attach: undefined }));
   if ("graph" in loaded && flags.attach) throw usageError("A graph takes no attachments.");
   const target = toRunTarget(loaded, text, flags);
@@ -79,8 +84,10 @@ async function runFile(file: string, text: string | undefined, flags: RunFlags):
   // Wherever the module would save it, it goes where the studio lists runs.
   const store = (await openStoreFlag(flags, { create: true })) ?? defaultStore;
   const storage = flags.recoverPath === undefined ? defaultName(run, store) : undefined;
+  const isOwn = flags.ownWorkspace && storage !== undefined;
+  const workspace = isOwn ? privateWorkspace(run.services.workspace.path, run.identity.id) : flags.workspace;
   forwardEvents(run);
-  await launchTarget(target, ["run", file], { ...flags, storage }, store, { withPageAnswers });
+  await launchTarget(target, ["run", file], { ...flags, storage, workspace }, store, { withPageAnswers });
 }
 
 async function runExchange(file: string, id: string, text: string | undefined, flags: RunFlags): Promise<void> {
@@ -111,7 +118,9 @@ export async function studioJob(): Promise<void> {
   if (!process.send) throw usageError("studio-job is a part of the studio. Start that with: troupe studio");
   if (!process.connected) return;
   new Worker(watchdog, { eval: true, workerData: { parent: process.ppid, stopTimeout } }).unref();
-  let isStopping = false;
+  // With no studio left to do it, this ends what the user's code has started.
+  if (process.platform !== "win32")
+    process.on("exit", () => process.connected || process.kill(-process.pid, "SIGKILL"));
   const stop = (): void => {
     if (isStopping) return;
     isStopping = true;

@@ -45,8 +45,8 @@ export interface StartView {
 export interface ControlView {
   /** Set while a process of this studio has it. */
   readonly job?: "running" | "stopping";
-  /** What its last process here has said that the saved run does not show. */
-  readonly crash?: string;
+  /** From its last process in this studio. */
+  readonly error?: string;
   readonly warnings: readonly string[];
   /** Set for an exchange of one of the studio's threads. */
   readonly thread?: { readonly file: string; readonly id: string };

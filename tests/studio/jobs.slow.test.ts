@@ -20,9 +20,9 @@ const team = `${imports}import { writeFileSync } from "node:fs";
   }
   export default new Team().hire([new Role({ name: "Ann", actions: [new Work({ name: "Work" })] })]);`;
 
-async function start(studio, text, file = "team.mjs") {
+async function start(studio, text, file = "team.mjs", fields = {}) {
   const id = `start of ${text}`;
-  const body = JSON.stringify({ id, file, text, caps: { dollars: 1 } });
+  const body = JSON.stringify({ id, file, text, caps: { dollars: 1 }, ...fields });
   // Twice, as after a lost connection.
   await Promise.all([1, 2].map(() => studio.call("studio/start", { method: "POST", body })));
   return until(async () => {
@@ -40,17 +40,30 @@ async function processOf(idea) {
 }
 
 const savedStates = async () =>
-  Object.fromEntries(JSON.parse((await troupe(["runs", "--json"])).stdout).runs.map(({ idea, state, reason }) => [idea, reason ?? state]));
+  Object.fromEntries(
+    JSON.parse((await troupe(["runs", "--json"])).stdout).runs.map(({ idea, state, reason }) => [
+      idea,
+      reason ?? state,
+    ]),
+  );
 
 test("outlives code that exits or loops, and leaves no process when it ends", { timeout: 120_000 }, async () => {
   const { requests } = await model(() => undefined);
   write("team.mjs", team);
-  write("eager.mjs", `${team.replace("export default", "const team =")} await team.run({ idea: "eager" }); export default team;`);
+  write(
+    "eager.mjs",
+    `${team.replace("export default", "const team =")} await team.run({ idea: "eager" }); export default team;`,
+  );
   const studio = await studioCommand(["team.mjs", "eager.mjs"]);
-  const [exit, , , eager] = await Promise.all([...["exit", "loop", "ask"].map((idea) => start(studio, idea)), start(studio, "any", "eager.mjs")]);
+  const [exit, , , eager] = await Promise.all([
+    ...["exit", "loop", "ask"].map((idea) => start(studio, idea)),
+    start(studio, "any", "eager.mjs"),
+  ]);
   expect(eager.error).toContain("It starts a run when it is imported");
   expect(existsSync("eager.pid")).toBe(false);
-  await until(async () => expect((await studio.get(`studio/control?run=${exit.run}&location=x`)).crash).toContain("exit code 3"));
+  await until(async () =>
+    expect((await studio.get(`studio/control?run=${exit.run}&location=x`)).error).toContain("exit code 3"),
+  );
   const checks = await Promise.all(["loop", "ask"].map(processOf));
   await until(() => expect(requests).toHaveLength(1));
 
@@ -71,4 +84,24 @@ test("its runs end even if it is killed", { timeout: 120_000 }, async () => {
   studio.command.child.kill("SIGKILL");
   for (const hasEnded of checks) await until(hasEnded);
   expect(await savedStates()).toEqual({ loop: "killed", ask: "aborted" });
+});
+
+test("with --store, asks a person on the page, and forks and resumes in the database", async () => {
+  write(
+    "team.mjs",
+    `${imports}export default new Team().hire([new Role({ name: "Hal", is_human: true, actions: [new Action({ name: "Say", instruction: "Say it." })] })]);`,
+  );
+  const studio = await studioCommand(["team.mjs", "--store", "runs.db"]);
+  async function answer(key, text) {
+    const run = await studio.watch(key);
+    await run.answer(await until(() => run.questions[0].id), text);
+    await until(() => expect(run.run.reason).toBe("done"));
+    return run.messages.map(({ content }) => content);
+  }
+  const { run } = await start(studio, "first");
+  expect(await answer(run, "one")).toEqual(["first", "one"]);
+  const fork = await studio.send("POST", "fork", { id: "a", run, what: "1", text: "second" });
+  await start(studio, "resume", "team.mjs", { run: fork.run, text: undefined });
+  expect(await answer(fork.run, "two")).toEqual(["second", "two"]);
+  expect(existsSync("storage")).toBe(false);
 });

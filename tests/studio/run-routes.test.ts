@@ -36,7 +36,8 @@ test("every route needs the token, the origin and the host", async () => {
 test("starts only a loaded file below the folder, with a budget, and takes no consent", async () => {
   for (const path of ["team.mjs", "other.mjs", "../outside.mjs"]) write(path, "");
   const studio = await studioInProcess(["team.mjs"]);
-  const refusal = async (fields) => (await studio.send("POST", "start", { id: "12345678", file: "team.mjs", caps, ...fields })).error;
+  const refusal = async (fields) =>
+    (await studio.send("POST", "start", { id: "12345678", file: "team.mjs", caps, ...fields })).error;
   expect(await refusal({ file: "other.mjs" })).toContain("is not loaded");
   expect(await refusal({ file: "../outside.mjs" })).toContain("is not a file below");
   expect(await refusal({ caps: {} })).toContain("dollars");
@@ -75,7 +76,9 @@ test("does not show a folder that a saved run only names", async () => {
   expect((await studio.get(`studio/workspace?run=${run}`)).files).toEqual([{ path: "a.txt", size: 1 }]);
   renameSync("files", "moved");
   write("files/private.txt", "private");
-  expect((await studio.send("GET", `workspace?run=${run}`)).error).toContain("nothing proves that this run has used it");
+  expect((await studio.send("GET", `workspace?run=${run}`)).error).toContain(
+    "nothing proves that this run has used it",
+  );
 });
 
 test("reads no eval outside the folder", async () => {

@@ -3,7 +3,6 @@ import { existsSync, readFileSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { evaluate, exact } from "troupe/evals";
 import { describe, expect, test } from "vitest";
-import { shots } from "/tmp/studio-shots.ts"; // SHOT
 import { hasBrowser, openPage, textOf } from "../support/browser.js";
 import { delta, event, sendStream, startStream } from "../support/server.js";
 import { sharedStudio } from "../support/shared-studio.js";
@@ -27,7 +26,7 @@ const files = {
       new Role({ name: "Cy", actions: [new Save({ name: "Save" })], watch: ["Check"] }),
     ]);`,
   "graph.ts": `import { StateGraph } from "troupe/graph"; import { z } from "zod"; import { word } from "./_word.ts";
-    export default new StateGraph({ name: "greet", state: { who: z.string().describe("Whom to greet"), times: z.number().int().default(2), text: z.string().optional() } })
+    export default new StateGraph({ name: "greet", state: z.object({ who: z.string().describe("Whom to greet"), times: z.number().int().default(2), text: z.string().optional() }) })
       .addNode("greet", ({ who, times }) => ({ text: (word + " " + who + "! ").repeat(times) }))
       .addNode("shout", ({ text }) => ({ text: text.toUpperCase() }))
       .setEntry("greet").addEdge("greet", "shout");`,
@@ -57,7 +56,8 @@ const button = (page, name) => page.getByRole("button", { name, exact: true });
 const link = (page, name) => page.getByRole("link", { name, exact: true });
 const status = (page) => textOf(page.locator(".run-header [role=status], .exchange [role=status]"));
 const conversation = (page) => textOf(page.locator(".conversation"));
-const attach = (page, name, text) => page.locator("input[type=file]").setInputFiles({ name, mimeType: "text/plain", buffer: Buffer.from(text) });
+const attach = (page, name, text) =>
+  page.locator("input[type=file]").setInputFiles({ name, mimeType: "text/plain", buffer: Buffer.from(text) });
 async function download(page, name) {
   const [file] = await Promise.all([page.waitForEvent("download"), link(page, name).click()]);
   return file.path();
@@ -68,34 +68,29 @@ describe.runIf(hasBrowser)("the studio's page", { timeout: 180_000 }, () => {
     isHolding = true;
     const page = await open("home");
     await textOf(page.getByRole("alert")).toMatch(/exit code 7.*no database/s);
-    await link(page, "Chat with desk.mjs").waitFor(); // SHOT
-    await shots(page, "home"); // SHOT
     await link(page, "Run team.mjs").click();
     expect(await page.getByLabel("Budget in dollars").inputValue()).toBe("1");
     await page.getByLabel("Idea").fill("Build a shop");
     await attach(page, "notes.txt", "It sells kettles.");
-    await shots(page, "start"); // SHOT
     await button(page, "Start").dblclick();
     await conversation(page).toContain("Still thinking");
     expect(studio.prompts[0]).toContain("It sells kettles.");
-    await shots(page, "running"); // SHOT
     await button(page, "Stop").click();
     await status(page).toBe("Cancelled");
     isHolding = false;
     await button(page, "Resume").click();
-    await page.getByLabel("Budget in dollars").waitFor(); // SHOT
-    await shots(page, "resume"); // SHOT
     await button(page.getByRole("dialog"), "Resume").click();
     await status(page).toBe("Done");
     expect(studio.prompts.filter((prompt) => prompt.includes("Plan it."))).toHaveLength(1);
     const runs = await studio.get("runs");
     expect(runs).toHaveLength(1);
-    expect(JSON.parse(readFileSync(join(studio.folder, runs[0].location, "team.json"), "utf8")).run.budget).toEqual({ dollars: 1 });
+    expect(JSON.parse(readFileSync(join(studio.folder, runs[0].location, "team.json"), "utf8")).run.budget).toEqual({
+      dollars: 1,
+    });
 
     symlinkSync(join(studio.folder, "config2.yaml"), join(studio.folder, "workspace/keys.yaml"));
-    await link(page.getByLabel("Views"), "Files").click();
+    await link(page, "Workspace").click();
     await expect.poll(() => page.getByAltText("plot.svg").evaluate((image) => image.naturalWidth)).toBe(320);
-    await shots(page, "files"); // SHOT
     const preview = () => textOf(page.locator(".preview"));
     await page.getByTitle("page.html").click();
     await preview().toContain("<script>alert(1)</script>");
@@ -112,7 +107,6 @@ describe.runIf(hasBrowser)("the studio's page", { timeout: 180_000 }, () => {
     await button(page.getByLabel("Message from Ann"), "Edit and fork").click();
     expect(await page.getByLabel("New text").inputValue()).toBe("Use Postgres for it.");
     await page.getByLabel("New text").fill("Use SQLite for it.");
-    await shots(page, "fork"); // SHOT
     await button(page, "Fork").dblclick();
     await status(page).toBe("Forked");
     await button(page, "Run the fork").click();
@@ -122,10 +116,12 @@ describe.runIf(hasBrowser)("the studio's page", { timeout: 180_000 }, () => {
     await link(page, "Compare with the original").click();
     await textOf(page.locator(".toolbar")).toContain("3 of 4 messages differ");
     await textOf(page.locator(".plain ins")).toBe("SQLite\nSQLite\nSQLite");
-    await shots(page, "compare"); // SHOT
+    await page.getByLabel("Only differences").check();
+    expect(await page.locator(".messages").count()).toBe(3);
     await link(page.getByLabel("Views"), "Files").click();
-    await textOf(page.locator(".diff :is(.removed, .added)")).toBe("-I agree: Postgres is good.\n+I agree: SQLite is good.");
-    await shots(page, "diff"); // SHOT
+    await textOf(page.locator(".diff :is(.removed, .added)")).toBe(
+      "-I agree: Postgres is good.\n+I agree: SQLite is good.",
+    );
   });
 
   test("makes a form of a graph's schema, follows a file that it imports, and edits a node's output", async () => {
@@ -133,24 +129,28 @@ describe.runIf(hasBrowser)("the studio's page", { timeout: 180_000 }, () => {
     await page.getByLabel("who").fill("Ada");
     expect(await page.getByLabel("times").inputValue()).toBe("2");
     studio.write("_word.ts", 'throw new Error("no word today"); export const word = "";');
-    await textOf(page.getByRole("alert")).toContain("no word today");
-    await shots(page, "graph"); // SHOT
+    await textOf(page.getByRole("alert")).toMatch(/no word today\n.*_word.ts:1/);
     expect(await button(page, "Start").isDisabled()).toBe(true);
     studio.write("_word.ts", 'export const word: string = "Welcome";');
     await button(page, "Start").click();
     await conversation(page).toContain("WELCOME ADA! WELCOME ADA!");
     await button(page.getByLabel("Message from greet"), "Edit and fork").click();
     expect(await page.getByLabel("New text").inputValue()).toBe("Welcome Ada! Welcome Ada! ");
+    await page.getByLabel("New text").fill("Bye");
+    await button(page, "Fork").click();
+    await status(page).toBe("Forked");
+    await conversation(page).toMatch(/Bye$/);
   });
 
   test("asks for a workflow's variables, and resumes with them once its budget is spent", async () => {
     const page = await open("start?file=flow.yaml");
     await page.getByLabel("Task").fill("Kettles");
+    await textOf(page.locator("form")).toContain("Name a topic.");
+    await page.getByLabel("An empty folder of its own").check();
     await page.getByLabel("LANGUAGE_NAME").fill("Dutch");
     expect(await page.getByLabel("TONE").getAttribute("placeholder")).toBe("calm");
     await attach(page, "facts.txt", "They boil water.");
     await page.getByLabel("Budget in dollars").fill("0");
-    await shots(page, "workflow"); // SHOT
     await button(page, "Start").click();
     await status(page).toBe("Out of budget");
     await button(page, "Resume").click();
@@ -158,6 +158,10 @@ describe.runIf(hasBrowser)("the studio's page", { timeout: 180_000 }, () => {
     await button(page.getByRole("dialog"), "Resume").click();
     await status(page).toBe("Done");
     expect(studio.prompts.at(-1)).toMatch(/Write in Dutch, in a calm tone.*They boil water/s);
+    await link(page, "Workspace").click();
+    await textOf(page.locator(".workspace")).toMatch(
+      /workspace-run-\w+ 1 file.*attachments\/facts.txt.*They boil water/s,
+    );
   });
 
   test("chats with a thread, which remembers, and takes an approval after a stop", async () => {
@@ -172,14 +176,12 @@ describe.runIf(hasBrowser)("the studio's page", { timeout: 180_000 }, () => {
     await say("Please refund order 42.");
     await textOf(page.getByLabel("Open question")).toContain("Sam asks to use refund");
     expect(studio.prompts.at(-1)).toContain("My name is Ada.");
-    await shots(page, "approval"); // SHOT
     await button(page, "Stop").click();
     await status(page).toBe("Cancelled");
     await button(page, "Resume").click();
     await status(page).toBe("Needs an answer");
     await button(page, "Approve").click();
     await textOf(page.getByLabel("Message from Sam")).toContain("Done. Refunded 42");
-    await shots(page, "chat"); // SHOT
     await link(page, "Steps and cost").click();
     await link(page, "Open its chat").click();
     await textOf(page.getByLabel("Message from you")).toBe("My name is Ada.\nPlease refund order 42.");
@@ -196,11 +198,8 @@ describe.runIf(hasBrowser)("the studio's page", { timeout: 180_000 }, () => {
       });
     await run("after", "Lima", (await run("before", "Rome")).storage);
     const page = await open("evals");
-    await link(page, "after").waitFor(); // SHOT
-    await shots(page, "evals"); // SHOT
     await link(page, "after").click();
     await textOf(page.getByLabel("Scores")).toContain("1 better, 1 worse");
-    await shots(page, "eval"); // SHOT
     await page.getByRole("link", { name: "Worse" }).click();
     await textOf(page.locator("tbody td")).toMatch(/^exact 1 .*Lima\nexact 0 ↓.*Paris$/);
     await link(page, "Open run").last().click();

@@ -1,4 +1,4 @@
-import { spawn } from "node:child_process";
+import { type ChildProcess, spawn } from "node:child_process";
 import { once } from "node:events";
 import { mkdirSync, mkdtempSync, realpathSync, rmSync, symlinkSync } from "node:fs";
 import { createServer } from "node:http";
@@ -21,11 +21,12 @@ export function sharedStudio(files, answer) {
     studio.prompts.push(prompt);
     answer({ body, prompt }, response);
   });
-  let child;
+  let child: ChildProcess;
   beforeAll(async () => {
     await once(model.listen(0, "127.0.0.1"), "listening");
     const llm = { api_type: "openai", base_url: `http://127.0.0.1:${model.address().port}/v1`, model: "stand-in" };
-    for (const [path, text] of Object.entries({ ...files, "config2.yaml": JSON.stringify({ llm }) })) studio.write(path, text);
+    for (const [path, text] of Object.entries({ ...files, "config2.yaml": JSON.stringify({ llm }) }))
+      studio.write(path, text);
     mkdirSync(join(folder, "node_modules"));
     symlinkSync(checkout, join(folder, "node_modules/troupe"), "junction");
     symlinkSync(join(checkout, "node_modules/zod"), join(folder, "node_modules/zod"), "junction");

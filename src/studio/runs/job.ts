@@ -16,6 +16,8 @@ export interface JobFlags extends BudgetFlags {
   readonly maxSteps?: number;
   readonly recoverPath?: string;
   readonly workspace?: string;
+  /** Only in the studio: a new, empty folder in place of the usual workspace. */
+  readonly ownWorkspace?: boolean;
 }
 
 /** How the studio runs the user's code. */
@@ -58,8 +60,6 @@ const keptOutput = 1500;
 /** How a job has ended. */
 export interface JobEnd {
   readonly error?: string;
-  /** Set if its process ended before its task did. */
-  readonly hasCrashed?: boolean;
 }
 
 /** A process that loads the user's files afresh and does one task. Whatever that code does, the studio goes on. */
@@ -97,7 +97,7 @@ export class Job {
         clearTimeout(this.#stopping);
         const error = this.#whyKilled ?? `Its process ended early (${how}).\n${output}`.trim();
         if (this.isStopping && how === "exit code 130") end ??= { error: "It was stopped before it began." };
-        resolve(end ?? { error, hasCrashed: true });
+        resolve(end ?? { error });
       };
       child.on("error", ({ message }) => child.pid === undefined && finish(message));
       child.once("close", (code, signal) => finish(signal ?? `exit code ${code}`));

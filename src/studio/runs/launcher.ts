@@ -67,7 +67,7 @@ export class Launcher {
     const launch: Launch = { job, live, subject };
     this.#launches.set(id, launch);
     void job.ended.then((end) => {
-      launch.end = { ...end, error: folder ? end.error?.replaceAll(folder + sep, "") : end.error };
+      launch.end = { error: folder ? end.error?.replaceAll(folder + sep, "") : end.error };
       if (this.#runner.live.get(launch.run ?? "") === live) this.#runner.live.delete(launch.run ?? "");
       if (folder) rmSync(folder, { recursive: true, force: true });
       const ended = [...this.#launches].filter(([, each]) => each.end);
@@ -85,7 +85,7 @@ export class Launcher {
   controlOf(run: string): ControlView {
     const { job, live, end } = this.#latestOf(run) ?? {};
     if (job && !end) return { job: job.isStopping ? "stopping" : "running", warnings: [] };
-    return { crash: end?.hasCrashed ? end.error : undefined, warnings: [...(live?.warnings ?? [])] };
+    return { error: end?.error, warnings: [...(live?.warnings ?? [])] };
   }
 
   /** Takes the key of a run, or the id of a start. */

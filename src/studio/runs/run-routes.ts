@@ -5,6 +5,7 @@ import { isTrustedWorkspace } from "../../history/fork/workspace.js";
 import { ResumeCommand } from "../../history/resume-command.js";
 import type { ResumeView, StartView } from "../../inspector/control-view.js";
 import type { Routes } from "../../inspector/routes.js";
+import { isPrivateWorkspace } from "../../store/workspace-folders.js";
 import { parseExchangeName } from "../../threads/saved-thread.js";
 import { TroupeError } from "../../util/errors.js";
 import { isYamlName } from "../project.js";
@@ -36,6 +37,7 @@ const startSchema = z.strictObject({
   attachments: z.array(uploadSchema).max(50).default([]),
   // No run starts from the page without a cap.
   caps: z.strictObject({ dollars: z.number().nonnegative(), tokens: count, calls: count }),
+  ownWorkspace: z.boolean().optional(),
   rounds: count,
   maxSteps: count,
 });
@@ -56,13 +58,16 @@ export function runRoutes({ project, runner }: Studio, runs: SavedRuns, targets:
     const file = project.pathOf(words[1] ?? "");
     const pairs = valuesOf("--var").map((pair) => /^(\w+)=(.*)$/s.exec(pair)?.slice(1) ?? []);
     const [workspace] = valuesOf("--workspace");
+    // One of its own is made only when the run first uses it.
+    const mayUse = (folder: string): boolean =>
+      isPrivateWorkspace(folder, history.saved.run.id) || isTrustedWorkspace(history, folder);
     return {
       file: project.files().find(({ path }) => path === file)?.path,
       vars: Object.fromEntries(pairs.filter(([name, value]) => name && value !== "...")),
       caps: { dollars: limit("--investment"), tokens: limit("--max-tokens"), calls: limit("--max-calls") },
       rounds: limit("--n-round"),
       maxSteps: limit("--max-steps"),
-      workspace: workspace && isTrustedWorkspace(history, resolve(workspace)) ? workspace : undefined,
+      workspace: workspace && mayUse(resolve(workspace)) ? workspace : undefined,
     };
   }
 
@@ -84,7 +89,7 @@ export function runRoutes({ project, runner }: Studio, runs: SavedRuns, targets:
       return [204];
     },
     "POST /api/studio/start": async ({ body }) => {
-      const { id, file, text, run, thread, vars, attachments, caps, ...limits } = await body(
+      const { id, file, text, run, thread, vars, attachments, caps, ...rest } = await body(
         startSchema,
         maxStartMegabytes,
       );
@@ -94,7 +99,7 @@ export function runRoutes({ project, runner }: Studio, runs: SavedRuns, targets:
         ...runner.flags,
         ...(isYamlName(file) ? { var: pairs } : { var: undefined, functions: undefined }),
         ...{ investment: caps.dollars, maxTokens: caps.tokens, maxCalls: caps.calls },
-        ...{ nRound: limits.rounds, maxSteps: limits.maxSteps },
+        ...{ nRound: rest.rounds, maxSteps: rest.maxSteps, ownWorkspace: rest.ownWorkspace },
         ...(run !== undefined && (await resumeFlags(run))),
         ...(thread !== undefined && { store: runs.threads.url }),
       };

@@ -12,7 +12,7 @@ import type { RunModel } from "../state/model.js";
 import { go, routeHash, useRoute } from "../state/route.js";
 import { Attachments, LoadError, Problem, submitOnEnter, useLimits } from "./parts.js";
 import { studioPath, useFetch, usePoll, useStart, useTargets, useTitle } from "./requests.js";
-import { canResume, StopButton, useControl } from "./run-controls.js";
+import { canResume, StopButton, unsavedError, useControl } from "./run-controls.js";
 
 /** `#/chat?file=&thread=`. Without a thread, it begins a new one. */
 export function Chat() {
@@ -28,7 +28,7 @@ function Thread({ file, thread }: { file: string; thread: string }) {
   const [model, setModel] = useState<{ current?: RunModel }>({});
   const run = model.current?.run;
   const [starts, setStarts] = useState(0);
-  const revision = `${starts} ${run?.key} ${run?.state} ${model.current?.messages.length}`;
+  const revision = `${starts} ${run?.key} ${run?.state} ${run?.usage.calls} ${model.current?.messages.length}`;
   // Slowly, for what another tab sends.
   const reply = usePoll<ThreadView>(studioPath("thread", { file, id: thread }), () => 5000, revision);
   const [saved, setSaved] = useState<ThreadView>();
@@ -162,7 +162,7 @@ function Exchange({ model, resumeButton }: { model: RunModel; resumeButton: Reac
       {calls.map((call) => (
         <Working key={call.id} model={model} step={call} />
       ))}
-      <Problem text={run.error ?? control?.crash} />
+      <Problem text={run.error ?? unsavedError(run, control)} />
       <div className="exchange">
         <span role="status">
           <Badge status={status} />

@@ -17,9 +17,16 @@ export function canResume({ state, reason }: RunSummary): boolean {
 }
 
 /** What the studio knows of a run besides what is saved. */
-export function useControl({ key, location, state }: RunSummary): ControlView | undefined {
-  const pause = (view: ControlView | undefined): number | undefined => (!view || view.job ? 1000 : undefined);
-  return usePoll(studioPath("control", { run: key, location }), pause, state)?.value;
+export function useControl({ key, location, state, updated }: RunSummary): ControlView | undefined {
+  const isRunning = state === "running";
+  const pause = (view: ControlView | undefined): number | undefined =>
+    isRunning || !view || view.job ? 1000 : undefined;
+  return usePoll(studioPath("control", { run: key, location }), pause, isRunning || `${state} ${updated}`)?.value;
+}
+
+/** Why its process ended, if the saved run does not say. */
+export function unsavedError(run: RunSummary, control: ControlView | undefined): string | undefined {
+  return run.state === "killed" ? control?.error : undefined;
 }
 
 export function StopButton({ run, job }: { run: string; job: ControlView["job"] }) {
@@ -67,7 +74,7 @@ export function RunControls({ model }: { model: RunModel }) {
       {run.state === "running" && control && !control.job && (
         <span className="muted">It was started elsewhere, and is stopped there.</span>
       )}
-      <Problem text={control?.crash} />
+      <Problem text={unsavedError(run, control)} />
       {warnings.length > 0 && (
         <details className="notes">
           <summary>

@@ -8,5 +8,5 @@ import { Workspace } from "./workspace.js";
 export const runSlots: RunSlots = {
   Controls: RunControls,
   MessageTools: ForkButton,
-  views: [["files", "Files", FolderOpen, Workspace]],
+  views: [["workspace", "Workspace", FolderOpen, Workspace]],
 };

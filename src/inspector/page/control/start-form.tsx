@@ -60,6 +60,7 @@ function Form({ file, onStarted, resume, target, isBroken }: Props & { target: T
   const graph = useGraphInput(target);
   const [vars, setVars] = useState(() => new Map(Object.entries(resume?.vars ?? {})));
   const [files, setFiles] = useState<File[]>([]);
+  const [ownWorkspace, setOwnWorkspace] = useState(false);
   const limits = useLimits({ ...(resume ?? target).caps, rounds: resume?.rounds, maxSteps: resume?.maxSteps });
   const { start, cancel, isBusy, error } = useStart();
 
@@ -67,7 +68,7 @@ function Form({ file, onStarted, resume, target, isBroken }: Props & { target: T
     event.preventDefault();
     if (isBroken) return;
     const given = [...vars].filter(([name, value]) => value !== "" && variables.some((each) => each.name === name));
-    const input = resume ? { run: resume.run } : { text: kind === "graph" ? graph.text() : text };
+    const input = resume ? { run: resume.run } : { text: kind === "graph" ? graph.text() : text, ownWorkspace };
     const run = await start({ file, ...input, vars: Object.fromEntries(given), ...limits.fields }, files);
     if (run !== undefined) onStarted(run);
   };
@@ -90,6 +91,20 @@ function Form({ file, onStarted, resume, target, isBroken }: Props & { target: T
           </Row>
           <Row name="Files">{() => <Attachments files={files} onChange={setFiles} />}</Row>
         </>
+      )}
+      {!resume && (
+        <Row name="Workspace">
+          {() => (
+            <label className="check">
+              <input
+                type="checkbox"
+                checked={ownWorkspace}
+                onChange={({ target }) => setOwnWorkspace(target.checked)}
+              />
+              An empty folder of its own
+            </label>
+          )}
+        </Row>
       )}
       {variables.length > 0 && (
         <section aria-label="Variables">
