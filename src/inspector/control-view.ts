@@ -1,6 +1,6 @@
 // What the studio sends to the page about starting runs, and about their files, threads and evals.
 
-import type { EvalRow, SavedReport } from "../evals/report/schema.js";
+import type { EvalRow, SavedEvalReport } from "../evals/report/schema.js";
 import type { Caps, Usage } from "../run/budget/ledger.js";
 
 /** A `${NAME}` of a workflow. No value from the environment or the command line is sent. */
@@ -112,7 +112,7 @@ export interface ChangesView {
 /** A saved eval. One that cannot be read has only `error`. */
 export interface EvalView {
   readonly folder: string;
-  readonly report?: SavedReport;
+  readonly report?: SavedEvalReport;
   readonly error?: string;
 }
 
@@ -136,7 +136,7 @@ export interface EvalRowView extends Pick<EvalRow, "id" | "repetition"> {
 
 /** One page of an eval's table. */
 export interface EvalTableView {
-  readonly report: SavedReport;
+  readonly report: SavedEvalReport;
   readonly baseline?: string;
   /** Why the baseline's rows are not shown. */
   readonly baselineError?: string;

@@ -3,7 +3,11 @@ import { once } from "node:events";
 import { readFileSync, renameSync, symlinkSync, writeFileSync } from "node:fs";
 import { request } from "node:http";
 import { join } from "node:path";
+import { Graph } from "troupe/graph";
 import { expect, test } from "vitest";
+import { z } from "zod";
+import { flowKey } from "../../src/graph/definition.js";
+import { toDetailedSchema } from "../../src/structured/json-schema.js";
 import { studioInProcess } from "../support/studio.js";
 import { role, team, write } from "../support/teams.js";
 
@@ -85,4 +89,17 @@ test("reads no eval outside the folder", async () => {
   const studio = await studioInProcess();
   expect((await studio.send("GET", "eval?folder=../home")).error).toContain("is not a file below");
   expect((await studio.send("POST", "eval-run", { folder: "../home" })).error).toContain("is not a file below");
+});
+
+test("a graph's input has the types and descriptions of its edges", () => {
+  const schemaOf = (flow) => toDetailedSchema(flow[flowKey].inputSchema);
+  const graph = new Graph({ name: "g" });
+  graph.edgeFromEntry(
+    graph.addNode("a", () => ({})),
+    { topic: "What it is about", count: z.number() },
+  );
+  expect(schemaOf(graph).properties).toEqual({
+    topic: { type: "string", description: "What it is about" },
+    count: { type: "number" },
+  });
 });

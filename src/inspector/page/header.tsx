@@ -9,16 +9,8 @@ import { go, routeHash } from "./state/route.js";
 const MAX_HALTS = 3;
 
 export function Header({ model }: { model: RunModel }) {
-  const { run, clock, notes, origin } = model;
-  const now = useNow(run.state === "running");
+  const { run, notes, origin } = model;
   const status = runStatus(run);
-  const { spent = 0, since = now } = clock ?? {};
-  const figures = {
-    Time: duration(spent + (run.state === "running" ? Math.max(0, now - since) : 0)),
-    Calls: count(run.usage.calls),
-    Tokens: count(run.usage.inputTokens + run.usage.outputTokens),
-    Cost: dollars(run.usage.cost),
-  };
   return (
     <header className="run-header">
       <div className="about">
@@ -34,14 +26,7 @@ export function Header({ model }: { model: RunModel }) {
           </span>
         </p>
       </div>
-      <dl className="figures">
-        {Object.entries(figures).map(([name, value]) => (
-          <div key={name}>
-            <dt>{name}</dt>
-            <dd>{value}</dd>
-          </div>
-        ))}
-      </dl>
+      <Figures model={model} />
       {run.error && <p className="callout bad">{clip(run.error, 4000)}</p>}
       <Halts model={model} />
       {origin && (
@@ -66,6 +51,28 @@ export function Header({ model }: { model: RunModel }) {
         </details>
       )}
     </header>
+  );
+}
+
+/** The time, calls, tokens and cost of a run. */
+export function Figures({ model: { run, clock } }: { model: RunModel }) {
+  const now = useNow(run.state === "running");
+  const { spent = 0, since = now } = clock ?? {};
+  const figures = {
+    Time: duration(spent + (run.state === "running" ? Math.max(0, now - since) : 0)),
+    Calls: count(run.usage.calls),
+    Tokens: count(run.usage.inputTokens + run.usage.outputTokens),
+    Cost: dollars(run.usage.cost),
+  };
+  return (
+    <dl className="figures">
+      {Object.entries(figures).map(([name, value]) => (
+        <div key={name}>
+          <dt>{name}</dt>
+          <dd>{value}</dd>
+        </div>
+      ))}
+    </dl>
   );
 }
 

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { setImmediate as nextTick } from "node:timers/promises";
 import { z } from "zod";
 import { readReport, readRows, reportName, rowsName } from "../../evals/report/read.js";
-import type { EvalRow, SavedReport } from "../../evals/report/schema.js";
+import type { EvalRow, SavedEvalReport } from "../../evals/report/schema.js";
 import { toText } from "../../graph/keys.js";
 import type { EvalResultView, EvalRowView, EvalTableView, EvalView } from "../../inspector/control-view.js";
 import type { Routes } from "../../inspector/routes.js";
@@ -66,7 +66,7 @@ async function readShortRows(project: Project, folder: string): Promise<Map<stri
   return rows;
 }
 
-async function readBaseline(project: Project, folder: string, { comparison }: SavedReport) {
+async function readBaseline(project: Project, folder: string, { comparison }: SavedEvalReport) {
   if (!comparison) return {};
   const baseline = project.pathOf(join(folder, comparison.baseline));
   try {

@@ -3,9 +3,10 @@ import { Columns2 } from "lucide-react";
 import { memo, useMemo, useState } from "react";
 import type { ChangesView } from "../../control-view.js";
 import type { MessageView, RunSummary } from "../../view.js";
+import { Figures } from "../header.js";
 import { ActorName } from "../parts/actor.js";
 import { Empty } from "../parts/controls.js";
-import { clip, count, date, dollars, duration, pluralize } from "../parts/format.js";
+import { clip, count, date, pluralize } from "../parts/format.js";
 import { Badge, runStatus } from "../parts/status.js";
 import { Plain } from "../parts/text.js";
 import { useRun, useRuns } from "../state/connection.js";
@@ -76,8 +77,8 @@ function Runs({ a, b }: { a: string; b: string }) {
   return (
     <>
       <div className="pair">
-        <Figures model={first.model} />
-        <Figures model={second.model} />
+        <Side model={first.model} />
+        <Side model={second.model} />
       </div>
       <nav className="tabs" aria-label="Views">
         {[undefined, "files"].map((name) => (
@@ -99,14 +100,8 @@ function Runs({ a, b }: { a: string; b: string }) {
   );
 }
 
-function Figures({ model: { run, clock } }: { model: RunModel }) {
-  const { calls, inputTokens, outputTokens, cost } = run.usage;
-  const figures = {
-    Time: duration(clock?.spent ?? 0),
-    Calls: count(calls),
-    Tokens: count(inputTokens + outputTokens),
-    Cost: dollars(cost),
-  };
+function Side({ model }: { model: RunModel }) {
+  const { run } = model;
   return (
     <div className="side">
       <p>
@@ -115,14 +110,7 @@ function Figures({ model: { run, clock } }: { model: RunModel }) {
           Open
         </a>
       </p>
-      <dl className="figures">
-        {Object.entries(figures).map(([name, value]) => (
-          <div key={name}>
-            <dt>{name}</dt>
-            <dd>{value}</dd>
-          </div>
-        ))}
-      </dl>
+      <Figures model={model} />
     </div>
   );
 }

@@ -1,4 +1,4 @@
-import type { SavedReport } from "../../../evals/report/schema.js";
+import type { SavedEvalReport } from "../../../evals/report/schema.js";
 import type { EvalResultView, EvalRowView, EvalTableView } from "../../control-view.js";
 import { count, date, dollars, duration, pluralize } from "../parts/format.js";
 import { Badge } from "../parts/status.js";
@@ -93,7 +93,7 @@ export function EvalTable() {
   );
 }
 
-function Scores({ report: { summaries, comparison } }: { report: SavedReport }) {
+function Scores({ report: { summaries, comparison } }: { report: SavedEvalReport }) {
   return (
     <ul className="scores" aria-label="Scores">
       {Object.entries(summaries).map(([name, { mean, interval, labelledBy }]) => {

@@ -1,6 +1,6 @@
 import { FileWarning, FlaskConical } from "lucide-react";
 import { useEffect, useState } from "react";
-import type { SavedReport } from "../../../evals/report/schema.js";
+import type { SavedEvalReport } from "../../../evals/report/schema.js";
 import type { EvalView } from "../../control-view.js";
 import { Command, Empty } from "../parts/controls.js";
 import { date, pluralize } from "../parts/format.js";
@@ -11,7 +11,7 @@ import { post, studioPath, usePoll, useTitle } from "./requests.js";
 
 export const formatScore = (score: number): string => String(Number(score.toFixed(3)));
 
-const stops: Record<SavedReport["reason"], Status> = {
+const stops: Record<SavedEvalReport["reason"], Status> = {
   done: ["good", "Passed"],
   // A killed eval has this reason too.
   running: ["quiet", "Unfinished"],
@@ -22,7 +22,7 @@ const stops: Record<SavedReport["reason"], Status> = {
   failed: ["bad", "Failed"],
 };
 
-export function evalStatus({ reason, failures }: SavedReport): Status {
+export function evalStatus({ reason, failures }: SavedEvalReport): Status {
   return reason === "done" && failures.length > 0 ? ["bad", "Not passed"] : stops[reason];
 }
 
