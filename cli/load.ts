@@ -123,14 +123,14 @@ export function toLoaded(file: string, { made: runnable, ...exported }: Exports 
 export function graphTraits(graph: AnyGraph): {
   isWorkflow: boolean;
   takesMaxSteps: boolean;
-  inputSchema: FlowDefinition["inputSchema"];
+  inputSchema(): FlowDefinition["inputSchema"];
   toText(output: Fields): string;
 } {
-  const { ownOptions, inputSchema, toText } = graph[flowKey];
+  const { ownOptions, toText } = graph[flowKey];
   return {
     isWorkflow: "attachments" in ownOptions,
     takesMaxSteps: "maxSteps" in ownOptions,
-    inputSchema,
+    inputSchema: () => graph[flowKey].inputSchema,
     toText,
   };
 }

@@ -47,7 +47,7 @@ function describeLoaded(loaded: Loaded): Target {
   const { idea } = loaded;
   if ("team" in loaded) return { kind: "team", idea, caps: loaded.team[protocol].execution().run.ledger.caps };
   if ("workflow" in loaded) return { kind: "workflow", idea, instruction: loaded.workflow.instruction };
-  return { kind: "graph", idea, schema: formSchema(graphTraits(loaded.graph).inputSchema) };
+  return { kind: "graph", idea, schema: formSchema(graphTraits(loaded.graph).inputSchema()) };
 }
 
 function formSchema(schema: z.ZodType | undefined): Target["schema"] {

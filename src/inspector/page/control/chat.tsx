@@ -13,6 +13,7 @@ import { go, routeHash, useRoute } from "../state/route.js";
 import { Attachments, LoadError, Problem, submitOnEnter, useLimits } from "./parts.js";
 import { studioPath, useFetch, usePoll, useStart, useTargets, useTitle } from "./requests.js";
 import { canResume, StopButton, unsavedError, useControl } from "./run-controls.js";
+import "./chat.css";
 
 /** `#/chat?file=&thread=`. Without a thread, it begins a new one. */
 export function Chat() {

@@ -15,6 +15,7 @@ import { go, routeHash, useRoute } from "../state/route.js";
 import { Diff, Problem } from "./parts.js";
 import { studioPath, useFetch, useTitle } from "./requests.js";
 import { Preview } from "./workspace.js";
+import "./compare.css";
 
 const maxOptions = 300;
 const pageSize = 100;

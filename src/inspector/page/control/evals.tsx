@@ -8,6 +8,7 @@ import { Badge, type Status } from "../parts/status.js";
 import { routeHash, useRoute } from "../state/route.js";
 import { Problem } from "./parts.js";
 import { post, studioPath, usePoll, useTitle } from "./requests.js";
+import "./evals.css";
 
 export const formatScore = (score: number): string => String(Number(score.toFixed(3)));
 

@@ -9,6 +9,7 @@ import { token } from "../state/api.js";
 import type { RunModel } from "../state/model.js";
 import { Diff, fileSize, Problem } from "./parts.js";
 import { studioPath, useFetch, usePoll } from "./requests.js";
+import "./workspace.css";
 
 const maxPlots = 12;
 const isImage = (path: string): boolean => /\.(png|jpe?g|gif|webp|svg)$/i.test(path);
