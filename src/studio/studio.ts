@@ -2,6 +2,7 @@ import type { InspectorOptions } from "../inspector/watched-run.js";
 import type { Store } from "../store/store.js";
 import type { WorkflowOptions } from "../workflow/load.js";
 import type { Project } from "./project.js";
+import type { Runner } from "./runs/job.js";
 
 /** What the studio's routes work with. */
 export interface Studio extends InspectorOptions {
@@ -10,4 +11,5 @@ export interface Studio extends InspectorOptions {
   readonly store?: Store;
   /** From `--var` and `--functions`, for every workflow. */
   readonly workflowOptions: WorkflowOptions;
+  readonly runner: Runner;
 }
