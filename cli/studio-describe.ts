@@ -3,15 +3,17 @@ import { protocol, protocolOf } from "../src/agent/runnable.js";
 import { holdsSecret, isSecretName } from "../src/config/mcp-secrets.js";
 import { variables } from "../src/config/variables.js";
 import { parseYamlFile } from "../src/config/yaml-file.js";
+import { throwIfInvalid } from "../src/graph/execution.js";
 import type { Target, VariableView } from "../src/inspector/control-view.js";
 import { toDetailedSchema } from "../src/structured/json-schema.js";
 import { isYamlName } from "../src/studio/project.js";
 import type { TeamSource } from "../src/threads/team-source.js";
 import type { RunnerSettings } from "../src/threads/thread-runner.js";
 import { settingsKey, Threads } from "../src/threads/threads.js";
-import { causeChain, messageOf, TroupeError } from "../src/util/errors.js";
+import { causeChain, messageOf } from "../src/util/errors.js";
 import { shortenUserFolders } from "../src/util/user-folders.js";
-import { graphTraits, type Loaded, type LoadFlags, loadExports, loadFile, toLoaded } from "./load.js";
+import { graphTraits, type Loaded, type LoadFlags, loadExports, toLoaded } from "./load.js";
+import { openWorkflow } from "./studio-workflow.js";
 
 /** Loads a file, and says what its form needs. */
 export async function describeFile(file: string, flags: LoadFlags): Promise<Target> {
@@ -61,18 +63,11 @@ function formSchema(schema: z.ZodType | undefined): Target["schema"] {
 
 /** A variable with no value is no mistake here, since the form asks for it. */
 async function describeWorkflow(file: string, flags: LoadFlags): Promise<Target> {
-  try {
-    const target = describeLoaded(await loadFile(file, flags));
-    return { ...target, variables: listVariables(file, flags, []) };
-  } catch (error) {
-    const errors = error instanceof TroupeError ? error.findings?.filter(({ severity }) => severity === "error") : [];
-    const missing =
-      errors?.flatMap(({ message }) => /the variable (\w+) is not defined/.exec(message)?.[1] ?? []) ?? [];
-    if (missing.length === 0 || missing.length !== errors?.length) throw error;
-    const hint = fieldOf(fieldOf(readContent(file), "graph"), "initial_instruction");
-    const instruction = typeof hint === "string" ? hint : undefined;
-    return { kind: "workflow", instruction, variables: listVariables(file, flags, missing) };
-  }
+  const { findings, instruction } = await openWorkflow(file, flags);
+  const errors = findings.filter(({ severity }) => severity === "error");
+  const missing = errors.flatMap(({ message }) => /the variable (\w+) is not defined/.exec(message)?.[1] ?? []);
+  if (missing.length < errors.length) throwIfInvalid(file, findings);
+  return { kind: "workflow", instruction: instruction(), variables: listVariables(file, flags, missing) };
 }
 
 /** Call it only after a load, which limits what aliases may expand to. */

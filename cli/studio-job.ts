@@ -1,4 +1,4 @@
-import { once } from "node:events";
+import { on, once } from "node:events";
 import { Worker } from "node:worker_threads";
 import { toMessage } from "../src/agent/message.js";
 import { configure } from "../src/agent/run-options.js";
@@ -7,18 +7,21 @@ import type { Human, HumanAnswer } from "../src/index.js";
 import { defaultName, defaultStore } from "../src/store/select-store.js";
 import type { Store } from "../src/store/store.js";
 import { privateWorkspace } from "../src/store/workspace-folders.js";
+import { isYamlName, Project } from "../src/studio/project.js";
 import { type FromJob, type JobFlags, stopTimeout, type Task, type ToJob } from "../src/studio/runs/job.js";
+import { checkWorkflow } from "../src/studio/workflow-checks.js";
 import type { ThreadRequest } from "../src/threads/request.js";
 import { ThreadRunner } from "../src/threads/thread-runner.js";
 import { messageOf } from "../src/util/errors.js";
 import { toCaps } from "./budget.js";
-import { loadExports, loadFile } from "./load.js";
+import { type Loaded, loadExports, loadFile, workflowOptions } from "./load.js";
 import { usageError } from "./print.js";
 import { abortOnInterrupt, launchTarget } from "./run.js";
 import { type RunFlags, sandboxConfig } from "./run-flags.js";
 import { toRunTarget, withAttachments } from "./run-target.js";
 import { openStoreFlag } from "./store.js";
 import { describeFile, describeLoadError, threadSettings } from "./studio-describe.js";
+import { openWorkflow } from "./studio-workflow.js";
 
 /** A thread of its own still runs while the user's code is in an endless loop. */
 const watchdog = `
@@ -76,8 +79,22 @@ async function describeFiles(files: readonly string[], flags: RunFlags): Promise
   }
 }
 
+async function checkTexts(flags: JobFlags): Promise<void> {
+  const [project, options] = [new Project("."), await withoutRuns(() => workflowOptions(flags))];
+  const messages = on(process, "message") as AsyncIterable<[ToJob]>;
+  void send({ type: "loaded" });
+  for await (const [message] of messages)
+    if (message.type === "check")
+      await send({ type: "checked", findings: checkWorkflow(project, message.request, options) });
+}
+
+async function loadToRun(file: string, flags: JobFlags): Promise<Loaded> {
+  if (isYamlName(file)) return { workflow: (await openWorkflow(file, flags)).load() };
+  return loadFile(file, { ...flags, attach: undefined });
+}
+
 async function runFile(file: string, text: string | undefined, flags: JobFlags): Promise<void> {
-  const loaded = await withoutRuns(() => loadFile(file, { ...flags, attach: undefined }));
+  const loaded = await withoutRuns(() => loadToRun(file, flags));
   if ("graph" in loaded && flags.attach) throw usageError("A graph takes no attachments.");
   const target = toRunTarget(loaded, text, flags);
   const { run } = target.execution;
@@ -109,6 +126,7 @@ async function runExchange(file: string, id: string, text: string | undefined, f
 
 function perform(task: Task): Promise<void> {
   if (task.kind === "describe") return describeFiles(task.files, task.flags);
+  if (task.kind === "check") return checkTexts(task.flags);
   if (task.kind === "run") return runFile(task.file, task.text, task.flags);
   return runExchange(task.file, task.thread, task.text, task.flags);
 }

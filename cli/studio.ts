@@ -1,3 +1,4 @@
+import { existsSync } from "node:fs";
 import { FolderSource } from "../src/inspector/folder-source.js";
 import type { LiveRun } from "../src/inspector/live.js";
 import { storeSource } from "../src/inspector/store-source.js";
@@ -5,7 +6,7 @@ import { Project } from "../src/studio/project.js";
 import { serveStudio } from "../src/studio/server.js";
 import { defaultFolder, type InspectFlags, show, untilInterrupted } from "./inspect.js";
 import { type LoadFlags, workflowOptions } from "./load.js";
-import { commandLine } from "./print.js";
+import { commandLine, usageError } from "./print.js";
 import type { SandboxFlags } from "./run-flags.js";
 import { openStoreFlag, type StoreFlags, storeArguments } from "./store.js";
 
@@ -14,11 +15,14 @@ export async function studio(
   files: string[],
   flags: InspectFlags & LoadFlags & StoreFlags & SandboxFlags,
 ): Promise<void> {
+  if (flags.functions && !existsSync(flags.functions))
+    throw usageError(`${flags.functions}: there is no such file. Check --functions.`);
   const live = new Map<string, LiveRun>();
   const store = await openStoreFlag(flags, { create: true });
   const server = await serveStudio(flags.port ?? 0, {
     project: new Project(".", files),
-    workflowOptions: await workflowOptions(flags),
+    // The module of --functions is loaded only in other processes.
+    vars: (await workflowOptions({ var: flags.var })).vars,
     store,
     source: store
       ? storeSource(store, { flags: storeArguments(flags), live })

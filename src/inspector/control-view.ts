@@ -117,7 +117,7 @@ export interface EvalView {
 }
 
 /** One side of a row. Its texts are shortened. */
-export interface EvalResultView extends Pick<EvalRow, "status" | "scores" | "reasons"> {
+export interface EvalResultView extends Pick<EvalRow, "status" | "scores" | "reasons" | "scorerErrors"> {
   readonly output: string;
   readonly error?: string;
   /** The folder of its run. */

@@ -1,15 +1,15 @@
 import { z } from "zod";
 import type { Routes } from "../inspector/routes.js";
-import { checkText } from "../workflow/edit/check.js";
 import { workflowForm } from "../workflow/edit/form.js";
-import type { Studio } from "./studio.js";
+import type { Checker } from "./checker.js";
+import type { Project } from "./project.js";
 import { WorkflowFiles } from "./workflow-files.js";
 
 const fileSchema = z.object({ file: z.string().min(1).max(1000) });
 const textSchema = fileSchema.extend({ text: z.string().max(1024 * 1024, "it is over the limit of 1 MB") });
 
 /** The routes of the workflow editor. */
-export function editorRoutes({ project, workflowOptions }: Studio): Routes {
+export function editorRoutes(project: Project, checker: Checker): Routes {
   const files = new WorkflowFiles(project);
   return {
     "GET /api/studio/workflow/form": () => [200, workflowForm()],
@@ -25,11 +25,7 @@ export function editorRoutes({ project, workflowOptions }: Studio): Routes {
     async "POST /api/studio/workflow/check"({ body }) {
       const { file, text } = await body(textSchema);
       const path = project.resolve(file);
-      const findings = checkText(
-        path,
-        { text, checkFile: (subgraph) => void project.resolve(subgraph) },
-        workflowOptions,
-      );
+      const findings = await checker.check({ file: path, text, mayBeSubgraph: !project.isNamed(file) });
       // The file's own findings have no `file`.
       return [
         200,

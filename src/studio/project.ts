@@ -14,10 +14,17 @@ const isSkipped = (name: string): boolean => /^(\.|(node_modules|storage|workspa
 export const isYamlName = (path: string): boolean => /\.ya?ml$/i.test(path);
 
 /** Tells a workflow from other YAML, such as a config with its keys, even if it has mistakes. */
-export function isWorkflowFile(real: string): boolean {
+export const isWorkflowFile = (real: string): boolean => hasKeys(real, "graph");
+
+/** The same for a subgraph's file, which may leave out the `graph` key. */
+export const isSubgraphFile = (real: string): boolean => hasKeys(real, "nodes", "start|edges|is_majority_voting");
+
+/** Whether a YAML file has a top-level key for each pattern. */
+function hasKeys(real: string, ...patterns: string[]): boolean {
   if (!isYamlName(real)) return false;
   try {
-    return /^(\{\s*)?["']?graph["']?\s*:/im.test(readTextFile(real, "workflow", ""));
+    const text = readTextFile(real, "workflow", "");
+    return patterns.every((key) => new RegExp(`^(\\{\\s*)?["']?(${key})["']?\\s*:`, "im").test(text));
   } catch {
     // It could not be loaded either.
     return false;
@@ -64,6 +71,11 @@ export class Project {
   /** Loads one more file. */
   add(path: string): void {
     this.#named.add(this.pathOf(path));
+  }
+
+  /** Whether a file was named at the start, or added since. */
+  isNamed(path: string): boolean {
+    return this.#named.has(this.pathOf(path));
   }
 
   /** The loaded files that exist now, by path. */

@@ -1,6 +1,5 @@
 import type { InspectorOptions } from "../inspector/watched-run.js";
 import type { Store } from "../store/store.js";
-import type { WorkflowOptions } from "../workflow/load.js";
 import type { Project } from "./project.js";
 import type { Runner } from "./runs/job.js";
 
@@ -9,7 +8,7 @@ export interface Studio extends InspectorOptions {
   readonly project: Project;
   /** From `--store`: where new runs are saved, in place of a folder. */
   readonly store?: Store;
-  /** From `--var` and `--functions`, for every workflow. */
-  readonly workflowOptions: WorkflowOptions;
+  /** From `--var`, for every workflow. */
+  readonly vars?: Readonly<Record<string, unknown>>;
   readonly runner: Runner;
 }

@@ -6,7 +6,7 @@ import { Confinement } from "../tools/confinement.js";
 import { messageOf, TroupeError } from "../util/errors.js";
 import { shortHash } from "../util/ids.js";
 import { toEditorText, toFileText } from "../workflow/edit/versions.js";
-import { isWorkflowFile, isYamlName, type Project } from "./project.js";
+import { isSubgraphFile, isWorkflowFile, isYamlName, type Project } from "./project.js";
 
 const maxBytes = 1024 * 1024;
 const refusal = (message: string): TroupeError => new TroupeError("INVALID_ARGUMENT", message);
@@ -53,7 +53,7 @@ export class WorkflowFiles {
       throw new TroupeError("STORAGE_FAILED", message, { cause });
     }
     this.#opened.add(real);
-    this.#project.add(path);
+    if (isWorkflowFile(real)) this.#project.add(path);
     return this.read(path);
   }
 
@@ -74,8 +74,7 @@ export class WorkflowFiles {
         throw refusal(`${path} is hidden, or is the name of a config. Choose another name.`);
       return real;
     }
-    const isLoaded = (): boolean => this.#project.files().some((file) => file.path === this.#project.pathOf(path));
-    if (!isWorkflowFile(real) && !isLoaded())
+    if (!isWorkflowFile(real) && !isSubgraphFile(real) && !this.#project.isNamed(path))
       throw refusal(`${path} is not a workflow: it has no "graph:" line, or is not UTF-8 text of 1 MB at most.`);
     this.#opened.add(real);
     return real;

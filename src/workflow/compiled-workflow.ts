@@ -18,6 +18,8 @@ export interface LoadContext {
   readonly report: Report;
   /** The folder of the outermost file. */
   readonly folder: string;
+  /** Throws for a path that may not be read. */
+  readonly checkFile?: (path: string) => void;
   /** Redacts the user's keys, but no text that comes from the file. */
   scrub(text: string): string;
   readonly tools: ReadonlyMap<string, Tool>;

@@ -48,7 +48,12 @@ const maxSubgraphDepth = 20;
 /** Loads a workflow in ChatDev 2.0's format, with its subgraphs. It throws `INVALID_GRAPH` with all the problems found. */
 export async function loadWorkflow(path: string, options: WorkflowOptions = {}): Promise<Workflow> {
   check(z.string().min(1), path, "The path of loadWorkflow()");
-  const { main, loadContext, findings: located } = readWorkflow(path, options);
+  return toWorkflow(path, readWorkflow(path, options), options);
+}
+
+/** Makes a workflow of what `readWorkflow` gave. It throws if that has an error. */
+export function toWorkflow(path: string, read: ReturnType<typeof readWorkflow>, options: WorkflowOptions): Workflow {
+  const { main, loadContext, findings: located } = read;
   const findings = located.map(({ pointer: _, ...finding }) => finding);
   throwIfInvalid(path, findings);
   const { workflow, graph } = main as NonNullable<typeof main>;
@@ -64,26 +69,33 @@ export async function loadWorkflow(path: string, options: WorkflowOptions = {}):
   });
 }
 
-/** How a workflow that is not saved yet is read. */
-export interface Unsaved {
+/** How the studio and its editor read a workflow. */
+export interface ReadOptions {
   /** In place of the file's own. */
   readonly text?: string;
-  /** Throws for a subgraph's file that may not be read. */
+  /** Throws for a subgraph's file or a skill's folder that may not be read. */
   checkFile?(file: string): void;
   /** Leaves the values of the caller's and the environment's variables out. */
   readonly masksVariables?: boolean;
+  /** The names among `vars` that count as the file's own text: neither the user's key, nor their choice of a host. */
+  readonly untrusted?: readonly string[];
+  /** `vars` are for other workflows too, so an unused one is no mistake. */
+  readonly sharesVars?: boolean;
+  /** With no `graph` key, the file is read as a subgraph. */
+  readonly mayBeSubgraph?: boolean;
 }
 
 /** Reads and compiles a workflow, and runs nothing. */
-export function readWorkflow(path: string, options: WorkflowOptions, unsaved: Unsaved = {}) {
+export function readWorkflow(path: string, options: WorkflowOptions, how: ReadOptions = {}) {
   checkOptions(optionsSchema, options, "loadWorkflow()");
   const { vars = {}, tools = [], conditions = {}, processors = {} } = options;
   const report = new Report();
-  const external = new ExternalVariables(copyJson(vars, "vars"), unsaved.masksVariables);
+  const external = new ExternalVariables(copyJson(vars, "vars"), how.masksVariables, how.untrusted);
   const loadContext: LoadContext = {
     report,
     scrub: external.secrets.scrub,
     folder: resolve(dirname(path)),
+    checkFile: how.checkFile,
     tools: toolsWith([...defaultRegistry.tools, ...tools]),
     conditions: new Map(Object.entries(conditions)),
     processors: new Map(Object.entries(processors)),
@@ -100,8 +112,8 @@ export function readWorkflow(path: string, options: WorkflowOptions, unsaved: Un
   ): { workflow: CompiledWorkflow; graph: GraphSpec } | undefined {
     let root: Item | undefined;
     try {
-      if (parent) unsaved.checkFile?.(file);
-      root = readSource(file, parseYamlFile(file, "workflow", parent ? undefined : unsaved.text), report);
+      if (parent) how.checkFile?.(file);
+      root = readSource(file, parseYamlFile(file, "workflow", parent ? undefined : how.text), report);
     } catch (error) {
       if (error instanceof LimitError) throw error;
       report.error(from, "INVALID_FILE", messageOf(error));
@@ -109,7 +121,8 @@ export function readWorkflow(path: string, options: WorkflowOptions, unsaved: Un
     if (!root) return undefined;
     const own = findField(entriesOf(root), "vars");
     const variables = new Vars(entriesOf(own), parent, external, report);
-    const graph = graphIn(root, own, variables, parent ? "file" : "root", report);
+    const origin = parent || (how.mayBeSubgraph && !findField(entriesOf(root), "graph")) ? "file" : "root";
+    const graph = graphIn(root, own, variables, origin, report);
     if (!graph) return undefined;
     const within = [...includedBy, existsSync(file) ? realpathSync(file) : file];
     const loaded = new Map<string, CompiledWorkflow | undefined>();
@@ -137,7 +150,7 @@ export function readWorkflow(path: string, options: WorkflowOptions, unsaved: Un
       if (!loaded.has(found)) loaded.set(found, load(found, location, within, variables)?.workflow);
       return loaded.get(found);
     };
-    return { workflow: compileWorkflow(graph, parent ? "file" : "root", { ...loadContext, loadSubgraph }), graph };
+    return { workflow: compileWorkflow(graph, origin, { ...loadContext, loadSubgraph }), graph };
   }
 
   let main: ReturnType<typeof load>;
@@ -146,7 +159,7 @@ export function readWorkflow(path: string, options: WorkflowOptions, unsaved: Un
   } catch (error) {
     if (!(error instanceof LimitError)) throw error;
   }
-  for (const name of main ? external.unused : [])
+  for (const name of main && !how.sharesVars ? external.unused : [])
     report.warn(whole, "UNKNOWN_NAME", `the variable ${name} was given, but nothing uses it. Check its spelling.`);
   const findings = report.findings.map((finding) => ({
     ...finding,

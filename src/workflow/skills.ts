@@ -48,7 +48,7 @@ function readSkill(folder: string, name: string, text: string): Skill {
 }
 
 /** The skills that a node may use: those of the working folder, and then of the workflow's folder and the one above it. */
-export function loadSkills({ skills }: ConfigOf<"agent">, { report, folder }: LoadContext): Skill[] {
+export function loadSkills({ skills }: ConfigOf<"agent">, { report, folder, checkFile }: LoadContext): Skill[] {
   if (!skills?.enabled) return [];
   const roots = [".", folder, join(folder, "..")]
     .map((base) => resolve(base, skillsFolder))
@@ -66,6 +66,12 @@ export function loadSkills({ skills }: ConfigOf<"agent">, { report, folder }: Lo
     if (!path) {
       const hint = didYouMean(name, all.keys()) || ` Add ${skillsFolder}/${name}/SKILL.md.`;
       report.warn(location, "UNKNOWN_NAME", `there is no skill "${name}", so the model is not told of it.${hint}`);
+      return [];
+    }
+    try {
+      for (const each of [path, join(path, "SKILL.md")]) checkFile?.(each);
+    } catch (error) {
+      report.warn(location, "INVALID_FILE", `the skill ${name} is left out. ${messageOf(error)}`);
       return [];
     }
     try {

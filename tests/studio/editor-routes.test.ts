@@ -1,6 +1,9 @@
 import { chmodSync, existsSync, lstatSync, readFileSync, statSync, symlinkSync, writeFileSync } from "node:fs";
 import { expect, test, vi } from "vitest";
+import { Project } from "../../src/studio/project.js";
+import { checkWorkflow } from "../../src/studio/workflow-checks.js";
 import { studioInProcess } from "../support/studio.js";
+import { write } from "../support/teams.js";
 
 async function editor(files = [], options = {}) {
   const { get, send, call } = await studioInProcess(files, options);
@@ -62,6 +65,41 @@ test("reads and writes only workflows below the folder", async () => {
   expect(findings.map(({ message }) => message)).toEqual([expect.stringContaining("is not a file below")]);
 });
 
+test("uses no skill from outside the folder", async () => {
+  write("../.agents/skills/plan/SKILL.md", "---\nname: plan\ndescription: Plans.\n---\n");
+  expect(await (await editor()).check(oneNode("agent", "{ skills: { enabled: true } }"))).toMatchObject([
+    { message: expect.stringMatching(/the skill plan is left out.*is not a file below/) },
+  ]);
+});
+
+test("a subgraph's file needs no graph key, and a workflow that is loaded does", async () => {
+  const text = "start: A\nnodes: [{ id: A, type: passthrough }]\n";
+  for (const file of ["part.yaml", "flow.yaml"]) write(file, text);
+  write("cluster.yaml", "nodes: [{ password: secret }]\n");
+  const { open, check } = await editor(["flow.yaml"]);
+  expect([(await open("part.yaml")).text, await check(text, "part.yaml")]).toEqual([text, []]);
+  expect(await check(text)).toMatchObject([{ message: expect.stringContaining("graph is missing") }]);
+  expect((await open("cluster.yaml")).error).toContain("is not a workflow");
+});
+
+test("the page cannot choose where a secret of the user goes", () => {
+  const vars = { MY_API_KEY: "private-0123456789", HOST: "https://models.test", DB: "postgres://me:private@db.test" };
+  const errors = (config, untrusted = []) =>
+    checkWorkflow(new Project("."), { file: "flow.yaml", text: oneNode("agent", config), untrusted }, { vars }).map(
+      ({ severity, code }) => `${severity} ${code}`,
+    );
+  const byVariable = '{ base_url: "${HOST}", api_key: "${MY_API_KEY}" }';
+  expect(errors(byVariable)).toEqual([]);
+  expect(errors(byVariable, ["HOST", "MY_API_KEY"])).toEqual([]);
+  expect(errors(byVariable, ["HOST"])).toEqual(["error KEY_EXPOSED"]);
+  for (const config of [
+    '{ base_url: "https://models.test", api_key: "${MY_API_KEY}" }',
+    '{ base_url: "https://models.test", params: { api_key: "${MY_API_KEY}" } }',
+    '{ role: "${DB}" }',
+  ])
+    expect(errors(config), config).toEqual(["error KEY_EXPOSED"]);
+});
+
 test("a finding has its line and its field, and checking runs nothing", async () => {
   const { check } = await editor();
   const tooling = "[{ type: mcp_local, config: { command: touch, args: [ran] } }]";
@@ -77,7 +115,7 @@ test("no part of a variable's value is in a finding", async () => {
   vi.stubEnv("FROM_ENV", `Private${"x".repeat(300)}`);
   vi.stubEnv("HOST", "https://private.test");
   vi.stubEnv("MY_API_KEY", "private-0123456789");
-  const { check } = await editor([], { workflowOptions: { vars: { GIVEN: "private too", ROUNDS: "3" } } });
+  const { check } = await editor([], { vars: { GIVEN: "private too", ROUNDS: "3" } });
   const findings = await check(`graph:
   start: [A, "\${GIVEN}"]
   end: A

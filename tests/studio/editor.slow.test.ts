@@ -1,9 +1,7 @@
 import { existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
-import { pathToFileURL } from "node:url";
 import { describe, expect, test } from "vitest";
 import { hasBrowser, openPage, textOf } from "../support/browser.js";
-import { checkout, node, troupe } from "../support/cli.js";
-import { until } from "../support/inspector-api.js";
+import { troupe } from "../support/cli.js";
 import { sendJson, startServer } from "../support/server.js";
 import { studioCommand } from "../support/studio.js";
 
@@ -247,13 +245,18 @@ describe.skipIf(!hasBrowser)("the workflow editor", () => {
     await button(page, "Form").click();
     await box(page, "Subgraph").click();
     await page.getByRole("combobox").filter({ hasText: "fileconfig" }).selectOption("file");
-    await field(page, "path").fill("../flow.yaml");
+    writeFileSync("part.yaml", "start: Translator\nnodes:\n  - { id: Translator, type: passthrough }\n");
+    await field(page, "path").fill("../part.yaml");
     await page.getByRole("link", { name: "Open the subgraph" }).click();
-    await box(page, "Translator").waitFor();
+    await box(page, "Translator").click();
+    await field(page, "Gives the result").check();
+    await problems(page).toBe("No mistakes found");
+    await save(page);
+    expect([saved("part.yaml"), await button(page, "Run").count()]).toEqual([expect.stringMatching(/^end:/m), 0]);
     expect(saved("new/outer.yaml")).toMatch(/content: Hello\n {2}edges:\n {4}- from: Assistant\n {6}to: Subgraph\n$/);
   });
 
-  test("marks the nodes of a run as it goes", async () => {
+  test("saves and runs a workflow, and marks its nodes as the run goes", async () => {
     let fail: () => void;
     const mayFail = new Promise((resolve) => {
       fail = resolve;
@@ -264,27 +267,11 @@ describe.skipIf(!hasBrowser)("the workflow editor", () => {
       sendJson(response, 400, { error: { message: "No French today." } });
     });
     writeFileSync("config2.yaml", JSON.stringify(model.config()));
-    writeFileSync("flow.yaml", flow);
-    const built = (path) => JSON.stringify(pathToFileURL(`${checkout}/dist/src/${path}.js`));
-    // A run in the studio's own process, whose steps are seen as they begin.
-    writeFileSync(
-      "live.mjs",
-      `import { loadWorkflow } from "troupe/workflow";
-       import { FolderSource } from ${built("inspector/folder-source")};
-       import { LiveRun } from ${built("inspector/live")};
-       import { Project } from ${built("studio/project")};
-       import { serveStudio } from ${built("studio/server")};
-       const live = new LiveRun();
-       const { url } = await serveStudio(0, { project: new Project("."), workflowOptions: {}, source: new FolderSource(["storage"], live), commandLine: String });
-       const onEvent = (event) => {
-         live.onEvent(event);
-         if (event.type === "runStart") console.log(url + "#/edit?file=flow.yaml&run=" + event.run);
-       };
-       await (await loadWorkflow("flow.yaml")).run("Frogs", { onEvent }).catch(() => {});`,
-    );
-    const { seen } = node(["live.mjs"]);
-    await until(() => expect(seen.stdout, seen.stderr).toContain("\n"));
-    const page = await openPage(seen.stdout.trim());
+    const page = await edit();
+    await field(page, "vars.TONGUE").fill("Dutch");
+    await button(page, "Save and run").click();
+    await field(page, "Task").fill("Frogs");
+    await button(page, "Start").click();
     await page.getByRole("group", { name: "Node Writer, done" }).waitFor();
     await page.getByRole("group", { name: "Node Translator, running" }).waitFor();
     fail();
@@ -292,9 +279,17 @@ describe.skipIf(!hasBrowser)("the workflow editor", () => {
     await textOf(page.getByRole("region", { name: "Run" })).toContain("No French today.");
     await page.getByRole("link", { name: "Open the run" }).click();
     await page.getByText("An old pond.").first().waitFor();
-    await page.goBack();
+    await page.getByRole("link", { name: "Open in the editor" }).click();
+    await page.getByRole("group", { name: "Node Writer, done" }).waitFor();
+    expect(model.requests.map(({ prompt }) => /into (\w+)/.exec(prompt)?.[1])).toEqual([undefined, "Dutch"]);
+    await field(page, "vars.TONGUE").fill("Greek");
+    await page.getByText("The run does not have your unsaved changes.").waitFor();
     await button(page, "Stop showing the run").click();
     await page.getByRole("group", { name: "Node Writer", exact: true }).waitFor();
+    await page.evaluate(() => location.assign("#/start?file=flow.yaml"));
+    await page.getByText("The editor has unsaved changes to flow.yaml.").waitFor();
+    await page.getByRole("link", { name: "Open in the editor" }).click();
+    await yamlOf(page).toContain("Greek");
   });
 });
 

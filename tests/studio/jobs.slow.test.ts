@@ -86,6 +86,32 @@ test("its runs end even if it is killed", { timeout: 120_000 }, async () => {
   expect(await savedStates()).toEqual({ loop: "killed", ask: "aborted" });
 });
 
+test("runs no workflow that leaves the folder or exposes a key, and outlives its --functions", async () => {
+  const { requests } = await model(() => "Never.");
+  const oneNode = (type, config) => `graph:\n  start: A\n  nodes: [{ id: A, type: ${type}, config: ${config} }]\n`;
+  write(".env", "MY_API_KEY=private-0123456789\nSIZE=private");
+  write("../outside.yaml", oneNode("agent", "{}"));
+  write("out.yaml", oneNode("subgraph", "{ type: file, config: { path: ../outside.yaml } }"));
+  write("key.yaml", oneNode("agent", '{ role: "${MY_API_KEY}", params: { max_tokens: "${SIZE}" } }'));
+  write("own.mjs", "process.exit(7);");
+  const studio = await studioCommand(["--functions", "own.mjs"]);
+  const text = `${oneNode("passthrough", "{}")}  edges: [{ from: A, to: A, condition: mine }]`;
+  const body = JSON.stringify({ file: "out.yaml", text });
+  const check = async () => (await studio.call("studio/workflow/check", { method: "POST", body })).text();
+  expect(await check()).toContain("exit code 7");
+  write("own.mjs", "export const conditions = { mines: () => true };");
+  const [findings, out, key] = await Promise.all([
+    check(),
+    start(studio, "out", "out.yaml"),
+    start(studio, "key", "key.yaml"),
+  ]);
+  expect(findings).toMatch(/Did you mean ..mines/);
+  expect(out.error).toContain("is not a file below");
+  expect(key.error).toContain("The page cannot allow this");
+  expect(key.error).not.toContain("private");
+  expect(requests).toEqual([]);
+});
+
 test("with --store, asks a person on the page, and forks and resumes in the database", async () => {
   write(
     "team.mjs",

@@ -33,7 +33,12 @@ const files = {
   "_word.ts": `export const word: string = "Hello";`,
   "flow.yaml": `vars:\n  TONE: calm\ngraph:\n  id: flow\n  initial_instruction: Name a topic.\n  start: [Writer]\n  nodes:\n    - id: Writer\n      type: agent\n      config:\n        role: Write in \${LANGUAGE_NAME}, in a \${TONE} tone.\n  edges: []\n`,
   "desk.mjs": `${imports}const refund = tool({ name: "refund", description: "Refunds.", input: z.object({ order: z.string() }), approval: true, run: ({ order }) => "Refunded " + order });
-    export default new Threads(() => new Role({ name: "Sam", actions: [new Action({ name: "Reply", instruction: "Help.", tools: [refund] })] }));`,
+    class Reply extends Action {
+      async run(ctx) {
+        return ctx.news.at(-1).content === "Ask me." ? "You chose " + await ctx.askPerson("Which colour?") : super.run(ctx);
+      }
+    }
+    export default new Threads(() => new Role({ name: "Sam", actions: [new Reply({ name: "Reply", instruction: "Help.", tools: [refund] })] }));`,
   "exits.mjs": `console.error("no database"); process.exit(7);`,
 };
 
@@ -164,18 +169,19 @@ describe.runIf(hasBrowser)("the studio's page", { timeout: 180_000 }, () => {
     );
   });
 
-  test("chats with a thread, which remembers, and takes an approval after a stop", async () => {
+  test("chats with a thread, which remembers, and takes an approval after a stop, and switches threads", async () => {
     const page = await open("chat?file=desk.mjs");
     const say = async (text) => {
       await page.getByLabel("Message", { exact: true }).fill(text);
       await page.keyboard.press("Enter");
     };
+    await attach(page, "order.txt", "Two kettles.");
     await say("My name is Ada.");
     await textOf(page.getByLabel("Message from Sam")).toContain("Use Postgres");
     await status(page).toBe("Done");
     await say("Please refund order 42.");
     await textOf(page.getByLabel("Open question")).toContain("Sam asks to use refund");
-    expect(studio.prompts.at(-1)).toContain("My name is Ada.");
+    expect(studio.prompts.at(-1)).toMatch(/My name is Ada.*Two kettles/s);
     await button(page, "Stop").click();
     await status(page).toBe("Cancelled");
     await button(page, "Resume").click();
@@ -184,15 +190,29 @@ describe.runIf(hasBrowser)("the studio's page", { timeout: 180_000 }, () => {
     await textOf(page.getByLabel("Message from Sam")).toContain("Done. Refunded 42");
     await link(page, "Steps and cost").click();
     await link(page, "Open its chat").click();
-    await textOf(page.getByLabel("Message from you")).toBe("My name is Ada.\nPlease refund order 42.");
+    const own = textOf(page.getByLabel("Message from you"));
+    await own.toBe("My name is Ada.Attached: order.txt\nPlease refund order 42.");
+
+    const first = await page.getByLabel("Thread").inputValue();
+    await link(page, "New").click();
+    await own.toBe("");
+    await say("Ask me.");
+    await textOf(page.getByLabel("Open question")).toContain("Which colour?");
+    await page.getByLabel("Open question").getByRole("textbox").fill("Teal");
+    await button(page.getByLabel("Open question"), "Send").click();
+    await textOf(page.getByLabel("Message from Sam")).toBe("SamYou chose Teal");
+    await page.getByLabel("Thread").selectOption(first);
+    await own.toMatch(/^My name is Ada.*order 42.$/s);
   });
 
   test("shows an eval beside its baseline, and opens a row's runs", async () => {
     const cases = ["Oslo", "Lima", "Rome"].map((city) => ({ id: city, input: `Spell ${city}`, expected: city }));
+    const broken = () => Promise.reject(new Error("No judge today."));
+    const picky = ({ expected }) => (expected === "Oslo" ? broken() : 1);
     const run = (name, wrong, baseline) =>
       evaluate(() => role("Quinn", ({ news }) => news[0].content.slice(6).replace(wrong, "Paris")), {
         cases,
-        scorers: { exact: exact() },
+        scorers: { exact: exact(), ...(baseline && { picky, broken }) },
         storage: join(studio.folder, "storage/evals", name),
         baseline,
       });
@@ -200,8 +220,14 @@ describe.runIf(hasBrowser)("the studio's page", { timeout: 180_000 }, () => {
     const page = await open("evals");
     await link(page, "after").click();
     await textOf(page.getByLabel("Scores")).toContain("1 better, 1 worse");
+    await textOf(page.getByLabel("Scores")).toMatch(/picky1 .*It failed on 1 row, which the mean leaves out$/);
+    await textOf(page.getByRole("alert")).toContain("The scorer broken failed on 3 of 3 runs");
+    await page.getByRole("link", { name: "Failed" }).click();
+    await textOf(page.locator("[aria-current] .count")).toBe("3");
     await page.getByRole("link", { name: "Worse" }).click();
-    await textOf(page.locator("tbody td")).toMatch(/^exact 1 .*Lima\nexact 0 ↓.*Paris$/);
+    await textOf(page.locator("tbody td")).toMatch(
+      /^exact 1 .*Lima\nexact 0 ↓.*broken: no score.*ParisThe scorer broken failed: No judge today.$/,
+    );
     await link(page, "Open run").last().click();
     await conversation(page).toMatch(/Spell Lima.*Paris/s);
     await page.goBack();

@@ -19,7 +19,6 @@ function connectToStudio(url) {
 export async function studioInProcess(files = [], options = {}) {
   const server = await serveStudio(0, {
     project: new Project(".", files),
-    workflowOptions: {},
     source: new FolderSource(["storage"]),
     commandLine: (words) => ["troupe", ...words].join(" "),
     runner: { script: `${checkout}dist/cli/main.js`, flags: {}, live: new Map() },

@@ -44,14 +44,22 @@ function shorten(value: unknown): string {
   return text.length > maxTextLength ? Buffer.from(`${takeStart(text, maxTextLength)}…`).toString() : text;
 }
 
+function shortenEach(texts: Record<string, string>): Record<string, string> {
+  return Object.fromEntries(Object.entries(texts).map(([name, text]) => [name, shorten(text)]));
+}
+
+/** Its run failed, or one of its scorers did. */
+function hasFailed(result: EvalResultView | undefined): boolean {
+  return result?.status === "failed" || Object.keys(result?.scorerErrors ?? {}).length > 0;
+}
+
 type ShortRow = EvalRowView & { readonly result: EvalResultView; readonly hash: string };
 
 function toShortRow(folder: string, row: EvalRow): ShortRow {
   const { id, repetition, hash, status, scores, run } = row;
-  const said = [...Object.entries(row.reasons), ...Object.entries(row.scorerErrors)];
-  const reasons = Object.fromEntries(said.map(([name, reason]) => [name, shorten(reason)]));
+  const said = { reasons: shortenEach(row.reasons), scorerErrors: shortenEach(row.scorerErrors) };
   const error = shorten(row.error?.message ?? row.failure) || undefined;
-  const result = { status, scores, reasons, output: shorten(row.output), error, run: run && `${folder}/${run}` };
+  const result = { status, scores, ...said, output: shorten(row.output), error, run: run && `${folder}/${run}` };
   const expected = row.expected === undefined ? undefined : shorten(row.expected);
   return { id, repetition, hash, input: shorten(row.input), expected, result };
 }
@@ -92,9 +100,7 @@ async function readTable(
   });
   const scores = Object.values(report.comparison?.scores ?? {});
   const ids = new Set(only === "worse" || only === "better" ? scores.flatMap((score) => score[only]) : []);
-  const shown = rows.filter(
-    ({ id, result }) => !only || (only === "failed" ? result?.status === "failed" : ids.has(id)),
-  );
+  const shown = rows.filter(({ id, result }) => !only || (only === "failed" ? hasFailed(result) : ids.has(id)));
   return { report, ...baseline, rows: shown.slice(from, from + pageSize), total: shown.length };
 }
 

@@ -5,6 +5,8 @@ import type { HumanAnswer, Question } from "../../human/question.js";
 import type { TargetView } from "../../inspector/control-view.js";
 import type { LiveRun } from "../../inspector/live.js";
 import type { RunEvent } from "../../run/reporting/events.js";
+import type { PlacedFinding } from "../../workflow/edit/place.js";
+import type { CheckRequest } from "../workflow-checks.js";
 
 /** Flags of `troupe run`. */
 export interface JobFlags extends BudgetFlags {
@@ -18,6 +20,8 @@ export interface JobFlags extends BudgetFlags {
   readonly workspace?: string;
   /** Only in the studio: a new, empty folder in place of the usual workspace. */
   readonly ownWorkspace?: boolean;
+  /** Only in the studio: the names in `var` whose values come from the page. */
+  readonly pageVars?: readonly string[];
 }
 
 /** How the studio runs the user's code. */
@@ -30,9 +34,10 @@ export interface Runner {
   readonly live: Map<string, LiveRun>;
 }
 
-/** What one process is to do. An exchange with no `text` resumes the thread. */
+/** What one process is to do. An exchange with no `text` resumes the thread. A "check" answers until it is ended. */
 export type Task = { readonly flags: JobFlags } & (
   | { readonly kind: "describe"; readonly files: readonly string[] }
+  | { readonly kind: "check" }
   | { readonly kind: "run"; readonly file: string; readonly text?: string }
   | { readonly kind: "exchange"; readonly file: string; readonly text?: string; readonly thread: string }
 );
@@ -41,12 +46,15 @@ export type Task = { readonly flags: JobFlags } & (
 export type ToJob =
   | { readonly type: "task"; readonly task: Task }
   | { readonly type: "answer"; readonly question: string; readonly answer: HumanAnswer }
+  | { readonly type: "check"; readonly request: CheckRequest }
   | { readonly type: "stop" };
 
 /** A message from a job's process to the studio. */
 export type FromJob =
   | { readonly type: "ready" }
   | { readonly type: "described"; readonly view: TargetView }
+  | { readonly type: "loaded" }
+  | { readonly type: "checked"; readonly findings: PlacedFinding[] }
   | { readonly type: "event"; readonly event: RunEvent }
   | { readonly type: "question"; readonly question: Omit<Question, "signal"> }
   | { readonly type: "withdrawn"; readonly question: string }
@@ -80,13 +88,13 @@ export class Job {
     for (const stream of [child.stdout, child.stderr])
       stream?.setEncoding("utf8").on("data", (text: string) => {
         output = (output + text).slice(-keptOutput);
-        if (task.kind !== "describe") process.stderr.write(text);
+        if ("file" in task) process.stderr.write(text);
       });
     const tooSlow = `It did not load within ${loadSeconds} s. Look for an endless loop or wait at the top of the module.`;
     const loading = setTimeout(() => void this.kill(tooSlow), loadSeconds * 1000);
     child.on("message", (message: FromJob) => {
       // The user's code can send messages too.
-      if (message?.type === "event") clearTimeout(loading);
+      if (message?.type === "event" || message?.type === "loaded") clearTimeout(loading);
       if (message?.type === "ready") this.send(this.isStopping ? { type: "stop" } : { type: "task", task });
       else if (message?.type === "ended") end = { error: message.error };
       else if (message?.type) onMessage(message);

@@ -40,7 +40,7 @@ export class Launcher {
   }
 
   /** An `id` that it has seen starts nothing, so a request can be sent twice. */
-  async start(id: string, task: Exclude<Task, { kind: "describe" }>, uploads: readonly Upload[]): Promise<void> {
+  async start(id: string, task: Extract<Task, { file: string }>, uploads: readonly Upload[]): Promise<void> {
     const subject = task.kind === "exchange" ? task.thread : task.flags.recoverPath;
     // The page sees a run stop a moment before its process ends.
     await this.#running.find((each) => subject && each.subject === subject && each.hasStopped)?.job.ended;

@@ -94,10 +94,13 @@ export function runRoutes({ project, runner }: Studio, runs: SavedRuns, targets:
         maxStartMegabytes,
       );
       assertLoaded(project, file);
-      const pairs = [...(runner.flags.var ?? []), ...Object.entries(vars).map((pair) => pair.join("="))];
+      const own = runner.flags.var ?? [];
+      const pairs = [...own, ...Object.entries(vars).map((pair) => pair.join("="))];
+      // The form of a resume sends the studio's own values back.
+      const pageVars = Object.keys(vars).filter((name) => !own.includes(`${name}=${vars[name]}`));
       const flags: JobFlags = {
         ...runner.flags,
-        ...(isYamlName(file) ? { var: pairs } : { var: undefined, functions: undefined }),
+        ...(isYamlName(file) ? { var: pairs, pageVars } : { var: undefined, functions: undefined }),
         ...{ investment: caps.dollars, maxTokens: caps.tokens, maxCalls: caps.calls },
         ...{ nRound: rest.rounds, maxSteps: rest.maxSteps, ownWorkspace: rest.ownWorkspace },
         ...(run !== undefined && (await resumeFlags(run))),

@@ -1,18 +1,14 @@
-import { readWorkflow, type Unsaved, type WorkflowOptions } from "../load.js";
+import { type ReadOptions, readWorkflow, type WorkflowOptions } from "../load.js";
 import type { PlacedFinding } from "./place.js";
 
 const hidden = "the value of a variable causes a problem here. Values are not shown: save, and run troupe validate.";
 
 /** The findings of `troupe validate` for a text at `path`. None has the value of a variable from outside the files. */
-export function checkText(
-  path: string,
-  unsaved: Pick<Unsaved, "text" | "checkFile">,
-  options: WorkflowOptions,
-): PlacedFinding[] {
-  const readMasked = () => readWorkflow(path, options, { ...unsaved, masksVariables: true }).findings;
+export function checkText(path: string, how: ReadOptions, options: WorkflowOptions): PlacedFinding[] {
+  const readMasked = () => readWorkflow(path, options, { ...how, masksVariables: true }).findings;
   let read: ReturnType<typeof readWorkflow>;
   try {
-    read = readWorkflow(path, options, unsaved);
+    read = readWorkflow(path, options, how);
   } catch {
     // This error may quote a value too. If it has another cause, it is thrown again here.
     readMasked();

@@ -13,7 +13,8 @@ interface ReadPosition extends SourceLocation {
 }
 
 /** The fields that may contain an API key. Where it is sent is checked together with the address. */
-const keyFields = /(^|\.)(api_key|base_url)$|^config\.tooling\.config\.(server|headers|env|args)\b/;
+const keyFields =
+  /^(config|(graph\.|config\.config\.)?memory\.config(\.embedding)?)\.(api_key|base_url)$|^config\.tooling\.config\.(server|headers|env|args)\b/;
 const booleanSchema = z.stringbool();
 
 /**

@@ -16,11 +16,13 @@ export class ExternalVariables {
   /** Set once a file has used one. */
   isUsed = false;
   readonly #masks: boolean;
+  readonly #untrusted: readonly string[];
   readonly #given: ReadonlyMap<string, unknown>;
   readonly #environment = variables({ keepEmpty: true });
 
-  /** With `masks`, the value of each is its own placeholder. */
-  constructor(given: Readonly<Record<string, unknown>>, masks = false) {
+  /** With `masks`, the value of each is its own placeholder. Those in `untrusted` count as the file's own text. */
+  constructor(given: Readonly<Record<string, unknown>>, masks = false, untrusted: readonly string[] = []) {
+    this.#untrusted = untrusted;
     this.#masks = masks;
     this.#given = new Map(Object.entries(given));
     this.unused = new Set(this.#given.keys());
@@ -35,12 +37,17 @@ export class ExternalVariables {
     const value = this.isGiven(name) ? this.#given.get(name) : this.#environment(name);
     this.unused.delete(name);
     if (value === undefined) return undefined;
+    if (this.#untrusted.includes(name)) {
+      if (holdsSecret(name, value)) this.ownSecrets.add(value.trim());
+      return toItem(value, at);
+    }
     this.isUsed = true;
-    if (this.#masks) return { ...toItem(`\${${name}}`, at), keys: holdsSecret(name, value) ? [name] : undefined };
     const userPrefix = typeof value === "string" ? value : undefined;
-    if (!holdsSecret(name, value)) return { ...toItem(value, at), userPrefix };
+    const keys = holdsSecret(name, value) || URL.parse(userPrefix ?? "")?.password ? [name] : undefined;
+    if (this.#masks) return { ...toItem(`\${${name}}`, at), keys };
+    if (!holdsSecret(name, value)) return { ...toItem(value, at), keys, userPrefix };
     this.secrets.add(value.trim());
-    return { ...toItem(value, at), keys: [name] };
+    return { ...toItem(value, at), keys };
   }
 }
 

@@ -96,7 +96,7 @@ export function EvalTable() {
 function Scores({ report: { summaries, comparison } }: { report: SavedEvalReport }) {
   return (
     <ul className="scores" aria-label="Scores">
-      {Object.entries(summaries).map(([name, { mean, interval, labelledBy }]) => {
+      {Object.entries(summaries).map(([name, { mean, interval, labelledBy, errors }]) => {
         const compared = comparison?.scores[name];
         return (
           <li key={name}>
@@ -105,6 +105,7 @@ function Scores({ report: { summaries, comparison } }: { report: SavedEvalReport
               <b>{formatScore(mean)}</b>{" "}
               {interval && <span className="muted">95%: {interval.map(formatScore).join(" to ")}</span>}
             </p>
+            {errors > 0 && <p className="muted">It failed on {pluralize(errors, "row")}, which the mean leaves out</p>}
             {labelledBy.length > 0 && <p className="muted">Model-labelled by {labelledBy.join(", ")}</p>}
             {compared && (
               <>
@@ -156,7 +157,7 @@ function Result({ label, result, before }: { label: string; result?: EvalResultV
         It has no such row.
       </td>
     );
-  const { status, scores, reasons, output, error, run } = result;
+  const { status, scores, reasons, scorerErrors, output, error, run } = result;
   return (
     <td data-label={label}>
       <p className="marks">
@@ -168,6 +169,11 @@ function Result({ label, result, before }: { label: string; result?: EvalResultV
             </span>
           );
         })}
+        {Object.keys(scorerErrors).map((name) => (
+          <span key={name} className="chip">
+            {name}: no score
+          </span>
+        ))}
         {status !== "done" && <Badge status={[status === "failed" ? "bad" : "quiet", statusWords[status]]} />}
         {run && (
           <a className="link" href={routeHash({ page: "case", folder: run })}>
@@ -177,6 +183,11 @@ function Result({ label, result, before }: { label: string; result?: EvalResultV
       </p>
       <p>{output}</p>
       {error && <p className="error">{error}</p>}
+      {Object.entries(scorerErrors).map(([name, message]) => (
+        <p key={name} className="error">
+          The scorer {name} failed: {message}
+        </p>
+      ))}
       {Object.entries(reasons).map(([name, reason]) => (
         <p key={name} className="muted">
           {name}: {reason}

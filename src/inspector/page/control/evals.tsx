@@ -58,9 +58,10 @@ export function Evals() {
                 </span>
               )}
             </span>
-            {Object.entries(report?.summaries ?? {}).map(([name, { mean }]) => (
+            {Object.entries(report?.summaries ?? {}).map(([name, { mean, errors }]) => (
               <span key={name} className="chip">
                 {name} {formatScore(mean)}
+                {errors > 0 && `, ${pluralize(errors, "row")} not scored`}
               </span>
             ))}
             {report ? <Badge status={evalStatus(report)} /> : <Problem text={error} />}

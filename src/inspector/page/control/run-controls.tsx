@@ -7,6 +7,7 @@ import { pluralize } from "../parts/format.js";
 import type { RunModel } from "../state/model.js";
 import { routeHash } from "../state/route.js";
 import { useFiles } from "../studio/files.js";
+import { EditLink } from "./editor-links.js";
 import { EditDialog, forkNotes } from "./fork.js";
 import { Problem, Row } from "./parts.js";
 import { post, studioPath, useFetch, usePoll } from "./requests.js";
@@ -71,8 +72,9 @@ export function RunControls({ model }: { model: RunModel }) {
       <a className="button" href={routeHash({ page: "compare", a: origin?.run ?? run.key, b: origin && run.key })}>
         <Columns2 size={13} /> {origin ? "Compare with the original" : "Compare"}
       </a>
+      {run.name !== "team" && <RunInEditor run={run.key} />}
       {run.state === "running" && control && !control.job && (
-        <span className="muted">It was started elsewhere, and is stopped there.</span>
+        <span className="muted">It can be stopped only where it was started.</span>
       )}
       <Problem text={unsavedError(run, control)} />
       {warnings.length > 0 && (
@@ -91,6 +93,10 @@ export function RunControls({ model }: { model: RunModel }) {
       <EditDialog run={run.key} />
     </div>
   );
+}
+
+function RunInEditor({ run }: { run: string }) {
+  return <EditLink file={useFetch<ResumeView>(studioPath("resume", { run }))?.value?.file} run={run} />;
 }
 
 function ResumeDialog({ run, onClose }: { run: RunSummary; onClose(): void }) {

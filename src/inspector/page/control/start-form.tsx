@@ -3,6 +3,7 @@ import { type SubmitEvent, useState } from "react";
 import type { ResumeView, Target, VariableView } from "../../control-view.js";
 import { Field, Fields } from "../questions/field.js";
 import { argumentsShape, type Draft, toAnswer, toDraft } from "../questions/shape.js";
+import { UnsavedNote } from "./editor-links.js";
 import { Attachments, LoadError, Problem, Row, submitOnEnter, useLimits } from "./parts.js";
 import { useStart, useTargets } from "./requests.js";
 
@@ -26,6 +27,7 @@ export function StartForm(props: Props) {
     <div className="start">
       <Problem text={reply?.error} />
       <LoadError view={view} />
+      {target?.variables && <UnsavedNote file={props.file} />}
       {target?.kind === "chat" ? (
         <p className="muted">{props.file} exports a role or threads, so it takes chats and no runs.</p>
       ) : target ? (

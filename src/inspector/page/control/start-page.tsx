@@ -1,4 +1,5 @@
 import { routeHash, useRoute } from "../state/route.js";
+import { EditLink } from "./editor-links.js";
 import { useTitle } from "./requests.js";
 import { StartForm } from "./start-form.js";
 
@@ -12,6 +13,7 @@ export function StartPage() {
         <h1>
           Run <span className="muted">{file}</span>
         </h1>
+        <EditLink file={file} />
       </header>
       <StartForm file={file} onStarted={(run) => location.assign(routeHash({ run }))} />
     </div>

@@ -1,9 +1,11 @@
 import { X } from "lucide-react";
 import type { ReactNode } from "react";
 import type { StepView } from "../../view.js";
+import { StopButton, unsavedError, useControl } from "../control/run-controls.js";
 import { IconButton } from "../parts/controls.js";
 import { clip } from "../parts/format.js";
 import { Badge, runStatus } from "../parts/status.js";
+import { Questions } from "../questions/questions.js";
 import { useRun } from "../state/connection.js";
 import type { RunModel } from "../state/model.js";
 import { go, routeHash } from "../state/route.js";
@@ -24,23 +26,40 @@ export function markOf(model: RunModel | undefined, id: string): RunMark | undef
   return { state: isWaiting ? "waiting" : last.state, executions: executions.length };
 }
 
-/** Follows a run, with a line about it above `children`. */
-export function WithRun({ runKey, children }: { runKey: string; children(model?: RunModel): ReactNode }) {
+function RunState({ model: { run } }: { model: RunModel }) {
+  const control = useControl(run);
+  return (
+    <>
+      <Badge status={runStatus(run)} />
+      <span className="about">{clip(run.error ?? unsavedError(run, control) ?? run.idea, 300)}</span>
+      {run.state === "running" && control?.job && <StopButton run={run.key} job={control.job} />}
+    </>
+  );
+}
+
+interface WithRunProps {
+  runKey: string;
+  /** Whether the graph has unsaved changes. */
+  isDirty: boolean;
+  children(model?: RunModel): ReactNode;
+}
+
+/** Follows a run, with a line about it above `children` and its open questions below. */
+export function WithRun({ runKey, isDirty, children }: WithRunProps) {
   const { model, isDisconnected } = useRun(runKey);
   const unknown = isDisconnected ? "The run cannot be reached. Trying again…" : "Loading the run…";
   return (
     <>
       <section className="editor-run" aria-label="Run">
-        {model && !isDisconnected && <Badge status={runStatus(model.run)} />}
-        <span className="about">
-          {model && !isDisconnected ? clip(model.run.error ?? model.run.idea, 300) : unknown}
-        </span>
+        {model && !isDisconnected ? <RunState model={model} /> : <span className="about">{unknown}</span>}
         <a className="link" href={routeHash({ run: runKey })}>
           Open the run
         </a>
         <IconButton icon={X} label="Stop showing the run" onClick={() => go({ run: undefined })} />
       </section>
+      {isDirty && <p className="editor-notice">The run does not have your unsaved changes.</p>}
       {children(model)}
+      {model && <Questions model={model} />}
     </>
   );
 }

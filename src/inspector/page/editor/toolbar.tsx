@@ -2,6 +2,7 @@ import { Redo2, Undo2, X } from "lucide-react";
 import { useEffect, useState } from "react";
 import { IconButton } from "../parts/controls.js";
 import { NameDialog } from "./name-dialog.js";
+import { RunButton } from "./run-button.js";
 import type { Session } from "./session.js";
 
 /** Ctrl or ⌘ with S, Z and Y, wherever the focus is. */
@@ -10,7 +11,7 @@ function useShortcuts(session: Session): void {
     const onKey = (event: KeyboardEvent): void => {
       if (!(event.ctrlKey || event.metaKey) || event.altKey || event.defaultPrevented) return;
       const key = event.key.toLowerCase();
-      const hasOwnUndo = (event.target as Element).closest("[data-own-undo], dialog, nav");
+      const hasOwnUndo = (event.target as Element).closest("[data-own-undo], dialog, nav, .question");
       const history = { z: event.shiftKey ? session.redo : session.undo, y: session.redo }[key];
       const action = key === "s" ? () => session.save() : hasOwnUndo ? undefined : history;
       if (action) event.preventDefault();
@@ -21,8 +22,8 @@ function useShortcuts(session: Session): void {
   }, [session]);
 }
 
-/** The file's name and state, undo, redo and save, and what has gone wrong. */
-export function Toolbar({ session }: { session: Session }) {
+/** The file's name and state, undo, redo, save and run, and what has gone wrong. */
+export function Toolbar({ session, canRun }: { session: Session; canRun: boolean }) {
   const [asksName, setAsksName] = useState(false);
   const { file, isDirty, base, conflict, error } = session;
   const merged = session.merged();
@@ -47,6 +48,7 @@ export function Toolbar({ session }: { session: Session }) {
         >
           Save
         </button>
+        {canRun && <RunButton session={session} />}
       </header>
       {conflict ? (
         <div className="editor-notice" role="alert">

@@ -19,10 +19,13 @@ import { Toolbar } from "./toolbar.js";
 const POLL_MS = 2000;
 const noRoot = new Place(undefined);
 
+/** A subgraph's file may leave out the `graph` key. */
+const isBare = (root: Place): boolean => !root.field("graph").item && Boolean(root.field("nodes").item);
+
 /** The nodes that lead to the open subgraph, by their indexes, and its graph. A node that is gone ends the way. */
 function openGraph(root: Place, indexes: readonly number[]): { around: Place[]; graph: Place } {
   const around: Place[] = [];
-  let graph = root.field("graph");
+  let graph = isBare(root) ? root : root.field("graph");
   for (const index of indexes) {
     const node = graph.field("nodes").elements[index];
     if (node?.field("config").field("type").text.toLowerCase() !== "config") break;
@@ -157,11 +160,11 @@ export function Workbench({ session, form }: { session: Session; form: FormField
 
   return (
     <>
-      <Toolbar session={session} />
+      <Toolbar session={session} canRun={!isBare(root)} />
       {run === undefined ? (
         panes()
       ) : (
-        <WithRun key={run} runKey={run}>
+        <WithRun key={run} runKey={run} isDirty={session.isDirty}>
           {panes}
         </WithRun>
       )}
