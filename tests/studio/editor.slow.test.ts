@@ -109,7 +109,7 @@ describe.skipIf(!hasBrowser)("the workflow editor", () => {
     await textOf(page.getByRole("main")).toMatch(/could not be opened.*is not a file below/);
   });
 
-  test("has forms for nodes, edges and the graph, and one history for them and the YAML", async () => {
+  test("has forms that share one history with the YAML, and shows mistakes in place", async () => {
     const page = await edit();
     await field(page, "vars.TONGUE").fill("Dutch");
     await field(page, "New key of vars").fill("MAX");
@@ -141,10 +141,9 @@ describe.skipIf(!hasBrowser)("the workflow editor", () => {
     await state(page).toBe("Saved");
     await button(page, "Redo").click();
     await yamlOf(page).toBe(flow.replace("French", "Dutch"));
-  });
+    await button(page, "Undo").click();
 
-  test("shows a mistake on its node, its field and its line, and keeps the graph while the YAML is broken", async () => {
-    const page = await edit();
+    // A mistake shows on its node, its field and its line. The graph stays while the YAML is broken.
     await problems(page).toBe("No mistakes found");
     await box(page, "Translator").click();
     await button(page, "Add params").click();
@@ -289,7 +288,10 @@ describe.skipIf(!hasBrowser)("the workflow editor", () => {
     await page.evaluate(() => location.assign("#/start?file=flow.yaml"));
     await page.getByText("The editor has unsaved changes to flow.yaml.").waitFor();
     await page.getByRole("link", { name: "Open in the editor" }).click();
-    await yamlOf(page).toContain("Greek");
+    await button(page, "Save and run").click();
+    // Not the value from before the save, even while the file is loaded again.
+    expect(await field(page.getByRole("dialog"), "TONGUE").getAttribute("placeholder")).not.toBe("Dutch");
+    expect(saved()).toContain("Greek");
   });
 });
 

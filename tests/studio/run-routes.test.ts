@@ -1,6 +1,6 @@
 import { execFileSync } from "node:child_process";
 import { once } from "node:events";
-import { readFileSync, renameSync, symlinkSync, writeFileSync } from "node:fs";
+import { readFileSync, renameSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { request } from "node:http";
 import { join } from "node:path";
 import { Graph } from "troupe/graph";
@@ -38,16 +38,18 @@ test("every route needs the token, the origin and the host", async () => {
 });
 
 test("starts only a loaded file below the folder, with a budget, and takes no consent", async () => {
-  for (const path of ["team.mjs", "other.mjs", "../outside.mjs"]) write(path, "");
-  const studio = await studioInProcess(["team.mjs"]);
+  for (const path of ["team.mjs", "other.mjs", "../outside.mjs", "flow.yaml"]) write(path, "");
+  const studio = await studioInProcess(["team.mjs", "flow.yaml"]);
   const refusal = async (fields) =>
     (await studio.send("POST", "start", { id: "12345678", file: "team.mjs", caps, ...fields })).error;
   expect(await refusal({ file: "other.mjs" })).toContain("is not loaded");
   expect(await refusal({ file: "../outside.mjs" })).toContain("is not a file below");
+  expect(await refusal({ file: "flow.yaml", thread: "a" })).toContain("takes runs and no chats");
   expect(await refusal({ caps: {} })).toContain("dollars");
   for (const flag of ["allowNetwork", "allowUnsandboxed", "allowMcpCommands", "config", "functions"])
     expect(await refusal({ [flag]: true })).toContain(flag);
   expect(await refusal({ attachments: [{ name: "../a.txt", data: "" }] })).toContain("with no folder");
+  rmSync("flow.yaml");
   renameSync("team.mjs", "../team.mjs");
   symlinkSync("../team.mjs", "team.mjs");
   expect(await refusal({})).toContain("is not a file below");

@@ -153,7 +153,7 @@ describe.runIf(hasBrowser)("the studio's page", { timeout: 180_000 }, () => {
     await textOf(page.locator("form")).toContain("Name a topic.");
     await page.getByLabel("An empty folder of its own").check();
     await page.getByLabel("LANGUAGE_NAME").fill("Dutch");
-    expect(await page.getByLabel("TONE").getAttribute("placeholder")).toBe("calm");
+    await expect.poll(() => page.getByLabel("TONE").getAttribute("placeholder"), { timeout: 20_000 }).toBe("calm");
     await attach(page, "facts.txt", "They boil water.");
     await page.getByLabel("Budget in dollars").fill("0");
     await button(page, "Start").click();

@@ -94,6 +94,9 @@ export function runRoutes({ project, runner }: Studio, runs: SavedRuns, targets:
         maxStartMegabytes,
       );
       assertLoaded(project, file);
+      // An exchange imports its file, and the page can write a workflow's.
+      if (thread !== undefined && isYamlName(file))
+        throw new TroupeError("INVALID_ARGUMENT", `${file} is a workflow, which takes runs and no chats.`);
       const own = runner.flags.var ?? [];
       const pairs = [...own, ...Object.entries(vars).map((pair) => pair.join("="))];
       // The form of a resume sends the studio's own values back.

@@ -12,7 +12,7 @@ import type { RunModel } from "../state/model.js";
 import { go, routeHash, useRoute } from "../state/route.js";
 import { Attachments, LoadError, Problem, submitOnEnter, useLimits } from "./parts.js";
 import { studioPath, useFetch, usePoll, useStart, useTargets, useTitle } from "./requests.js";
-import { canResume, StopButton, unsavedError, useControl } from "./run-controls.js";
+import { canResume, StopButton, unsavedError, useControl, useStepsOnRunPage } from "./run-controls.js";
 import "./chat.css";
 
 /** `#/chat?file=&thread=`. Without a thread, it begins a new one. */
@@ -151,11 +151,7 @@ function Follow({ run, onUpdate }: { run: string; onUpdate(model: { current?: Ru
 function Exchange({ model, resumeButton }: { model: RunModel; resumeButton: ReactNode }) {
   const { run } = model;
   const control = useControl(run);
-  const { step } = useRoute();
-  // Its parts open a step, which the page of its run shows.
-  useEffect(() => {
-    if (step !== undefined) location.replace(routeHash({ run: run.key, step }));
-  }, [step, run.key]);
+  useStepsOnRunPage(run.key);
   const status = runStatus(run);
   const calls = run.state === "running" ? [...model.open.values()].filter(({ kind }) => kind === "call") : [];
   return (

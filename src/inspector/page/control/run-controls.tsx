@@ -1,11 +1,11 @@
 import { Columns2, MessageCircle, Play, Square } from "lucide-react";
-import { useState } from "react";
+import { useEffect, useState } from "react";
 import type { ControlView, ResumeView } from "../../control-view.js";
 import type { RunSummary } from "../../view.js";
 import { Dialog } from "../parts/controls.js";
 import { pluralize } from "../parts/format.js";
 import type { RunModel } from "../state/model.js";
-import { routeHash } from "../state/route.js";
+import { routeHash, useRoute } from "../state/route.js";
 import { useFiles } from "../studio/files.js";
 import { EditLink } from "./editor-links.js";
 import { EditDialog, forkNotes } from "./fork.js";
@@ -23,6 +23,14 @@ export function useControl({ key, location, state, updated }: RunSummary): Contr
   const pause = (view: ControlView | undefined): number | undefined =>
     isRunning || !view || view.job ? 1000 : undefined;
   return usePoll(studioPath("control", { run: key, location }), pause, isRunning || `${state} ${updated}`)?.value;
+}
+
+/** For a page with parts of a run. A step that they open is shown on the run's own page. */
+export function useStepsOnRunPage(run: string): void {
+  const { step } = useRoute();
+  useEffect(() => {
+    if (step !== undefined) location.replace(routeHash({ run, step }));
+  }, [step, run]);
 }
 
 /** Why its process ended, if the saved run does not say. */

@@ -31,7 +31,13 @@ export function StartForm(props: Props) {
       {target?.kind === "chat" ? (
         <p className="muted">{props.file} exports a role or threads, so it takes chats and no runs.</p>
       ) : target ? (
-        <Form key={props.file} {...props} target={target} isBroken={Boolean(view?.error)} />
+        <Form
+          key={props.file}
+          {...props}
+          target={target}
+          isBroken={Boolean(view?.error)}
+          isStale={Boolean(view?.isLoading)}
+        />
       ) : (
         !reply?.error && !view?.error && <p className="muted">Loading {props.file}…</p>
       )}
@@ -55,7 +61,14 @@ function useGraphInput({ schema, idea }: Target) {
   };
 }
 
-function Form({ file, onStarted, resume, target, isBroken }: Props & { target: Target; isBroken: boolean }) {
+interface FormProps extends Props {
+  target: Target;
+  isBroken: boolean;
+  /** Set while `target` is from before a change. */
+  isStale: boolean;
+}
+
+function Form({ file, onStarted, resume, target, isBroken, isStale }: FormProps) {
   const { kind, idea, instruction, variables = [] } = target;
   const [typed, setTyped] = useState<string>();
   const text = typed ?? (typeof idea === "string" ? idea : "");
@@ -114,6 +127,7 @@ function Form({ file, onStarted, resume, target, isBroken }: Props & { target: T
             <Variable
               key={variable.name}
               {...variable}
+              default={isStale ? undefined : variable.default}
               value={vars.get(variable.name) ?? ""}
               onChange={(value) => setVars(new Map(vars).set(variable.name, value))}
             />
@@ -135,6 +149,7 @@ function Form({ file, onStarted, resume, target, isBroken }: Props & { target: T
       </section>
       <Problem text={error} />
       <footer>
+        {isStale && <span className="muted">Loading the changes…</span>}
         {isBusy && (
           <button type="button" className="button" onClick={({ detail }) => detail < 2 && cancel()}>
             Cancel

@@ -3,6 +3,7 @@ import { useState } from "react";
 import { StartForm } from "../control/start-form.js";
 import { Dialog } from "../parts/controls.js";
 import { go } from "../state/route.js";
+import { refreshFiles } from "../studio/files.js";
 import type { Session } from "./session.js";
 
 /** Saves the workflow, since a run loads the file, and opens the form that starts one. The graph then follows that run. */
@@ -13,11 +14,13 @@ export function RunButton({ session }: { session: Session }) {
     if (!isDirty) await session.refresh();
     // With no change, this writes nothing. It has the studio load a file that it was not started with.
     await session.save();
+    void refreshFiles();
     setIsOpen(!session.isDirty && session.error === undefined);
   };
   const onStarted = (run: string): void => {
     setIsOpen(false);
-    go({ run });
+    // The user may have left the editor meanwhile.
+    if (session.view.dom.isConnected) go({ run });
   };
   return (
     <>

@@ -1,7 +1,8 @@
 import { X } from "lucide-react";
 import type { ReactNode } from "react";
 import type { StepView } from "../../view.js";
-import { StopButton, unsavedError, useControl } from "../control/run-controls.js";
+import { Problem } from "../control/parts.js";
+import { StopButton, unsavedError, useControl, useStepsOnRunPage } from "../control/run-controls.js";
 import { IconButton } from "../parts/controls.js";
 import { clip } from "../parts/format.js";
 import { Badge, runStatus } from "../parts/status.js";
@@ -31,8 +32,9 @@ function RunState({ model: { run } }: { model: RunModel }) {
   return (
     <>
       <Badge status={runStatus(run)} />
-      <span className="about">{clip(run.error ?? unsavedError(run, control) ?? run.idea, 300)}</span>
+      <span className="about">{clip(run.idea, 300)}</span>
       {run.state === "running" && control?.job && <StopButton run={run.key} job={control.job} />}
+      <Problem text={run.error ?? unsavedError(run, control)} />
     </>
   );
 }
@@ -47,6 +49,7 @@ interface WithRunProps {
 /** Follows a run, with a line about it above `children` and its open questions below. */
 export function WithRun({ runKey, isDirty, children }: WithRunProps) {
   const { model, isDisconnected } = useRun(runKey);
+  useStepsOnRunPage(runKey);
   const unknown = isDisconnected ? "The run cannot be reached. Trying again…" : "Loading the run…";
   return (
     <>

@@ -1,5 +1,6 @@
 import { Redo2, Undo2, X } from "lucide-react";
 import { useEffect, useState } from "react";
+import { useTitle } from "../control/requests.js";
 import { IconButton } from "../parts/controls.js";
 import { NameDialog } from "./name-dialog.js";
 import { RunButton } from "./run-button.js";
@@ -28,9 +29,7 @@ export function Toolbar({ session, canRun }: { session: Session; canRun: boolean
   const { file, isDirty, base, conflict, error } = session;
   const merged = session.merged();
   useShortcuts(session);
-  useEffect(() => {
-    document.title = `${isDirty ? "• " : ""}${file} · Troupe`;
-  }, [file, isDirty]);
+  useTitle(`${isDirty ? "• " : ""}${file}`);
   return (
     <>
       <header className="editor-bar">
