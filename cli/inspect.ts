@@ -2,7 +2,7 @@ import { once } from "node:events";
 import { existsSync } from "node:fs";
 import type { Human, RunEvent, Store } from "../src/index.js";
 import { FolderSource } from "../src/inspector/folder-source.js";
-import { LiveRun } from "../src/inspector/live.js";
+import { LiveRun, type LiveRuns } from "../src/inspector/live.js";
 import { type Inspector, serveInspector } from "../src/inspector/server.js";
 import type { RunSource } from "../src/inspector/source.js";
 import { storeSource } from "../src/inspector/store-source.js";
@@ -73,7 +73,10 @@ export interface LiveInspector {
 export async function startLiveInspector(flags: InspectFlags & StoreFlags, store?: Store): Promise<LiveInspector> {
   const folders = [defaultFolder];
   const live = new LiveRun();
-  const source = store ? storeSource(store, { flags: storeArguments(flags), live }) : new FolderSource(folders, live);
+  const runs: LiveRuns = { get: (id) => (id === live.run ? live : undefined) };
+  const source = store
+    ? storeSource(store, { flags: storeArguments(flags), live: runs })
+    : new FolderSource(folders, runs);
   const inspector = await serveInspector(flags.port ?? 0, { source, commandLine });
   return {
     onEvent(event) {

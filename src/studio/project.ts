@@ -4,19 +4,27 @@ import { readTextFile } from "../config/text-file.js";
 import type { StudioFile } from "../inspector/studio-view.js";
 import { Confinement } from "../tools/confinement.js";
 import { TroupeError } from "../util/errors.js";
+import { shortHash } from "../util/ids.js";
 
 const maxDepth = 6;
 /** So that a start in a home folder is still quick. */
 const maxFolders = 5000;
-const isSkipped = (name: string): boolean => /^(\.|(node_modules|storage|workspace|dist|venv)$)/.test(name);
+const isSkipped = (name: string): boolean => /^(\.|(node_modules|storage|workspace(-run-\w+)?|dist|venv)$)/.test(name);
 /** Whether a file has the name of a workflow. */
 export const isYamlName = (path: string): boolean => /\.ya?ml$/i.test(path);
 
 /** Tells a workflow from other YAML, such as a config with its keys, even if it has mistakes. */
-export function isWorkflowFile(real: string): boolean {
+export const isWorkflowFile = (real: string): boolean => hasKeys(real, "graph");
+
+/** The same for a subgraph's file, which may leave out the `graph` key. */
+export const isSubgraphFile = (real: string): boolean => hasKeys(real, "nodes", "start|edges|is_majority_voting");
+
+/** Whether a YAML file has a top-level key for each pattern. */
+function hasKeys(real: string, ...patterns: string[]): boolean {
   if (!isYamlName(real)) return false;
   try {
-    return /^(\{\s*)?["']?graph["']?\s*:/im.test(readTextFile(real, "workflow", ""));
+    const text = readTextFile(real, "workflow", "");
+    return patterns.every((key) => new RegExp(`^(\\{\\s*)?["']?(${key})["']?\\s*:`, "im").test(text));
   } catch {
     // It could not be loaded either.
     return false;
@@ -65,6 +73,11 @@ export class Project {
     this.#named.add(this.pathOf(path));
   }
 
+  /** Whether a file was named at the start, or added since. */
+  isNamed(path: string): boolean {
+    return this.#named.has(this.pathOf(path));
+  }
+
   /** The loaded files that exist now, by path. */
   files(): StudioFile[] {
     const named = [...this.#named].filter((path) => existsSync(join(this.root, path)));
@@ -72,15 +85,29 @@ export class Project {
     return [...paths].sort().map((path) => ({ path, kind: isYamlName(path) ? "workflow" : "module" }));
   }
 
-  /** Follows no link. */
+  /** A text that changes whenever a source file or a config below the folder does. */
+  revision(): string {
+    const sources = this.#findFiles().filter((real) => /\.([cm]?[jt]sx?|json|ya?ml)$/i.test(real));
+    const stamps = [...sources, ...[".env", ...this.#named].map((path) => join(this.root, path))].map((real) => {
+      const stats = statSync(real, { throwIfNoEntry: false });
+      return [real, stats?.ctimeMs, stats?.size];
+    });
+    return shortHash(JSON.stringify(stamps));
+  }
+
   #findWorkflows(): string[] {
+    return this.#findFiles().flatMap((real) => (isWorkflowFile(real) ? this.pathOf(real) : []));
+  }
+
+  /** Follows no link. */
+  #findFiles(): string[] {
     const found: string[] = [];
     const folders = [{ path: this.root, depth: 0 }];
     for (const { path, depth } of folders) {
       for (const entry of entriesIn(path)) {
         const real = join(path, entry.name);
         if (isSkipped(entry.name)) continue;
-        if (entry.isFile() && isWorkflowFile(real)) found.push(this.pathOf(real));
+        if (entry.isFile()) found.push(real);
         if (entry.isDirectory() && depth < maxDepth && folders.length < maxFolders)
           folders.push({ path: real, depth: depth + 1 });
       }
