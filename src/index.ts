@@ -11,6 +11,7 @@ export type {
   Runnable,
 } from "./agent/action.js";
 export { Action, type ActionOptions, type ActionResult, UserRequirement } from "./agent/action.js";
+export type { OwnOutput } from "./agent/answers/own-output.js";
 export type { AttachmentInputs, Attachments } from "./agent/attachments/attachments.js";
 export type { FileInput, MessageFile, TextFile } from "./agent/attachments/files.js";
 export type { ImageInput } from "./agent/attachments/images.js";

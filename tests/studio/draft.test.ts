@@ -109,7 +109,15 @@ describe("a drafted workflow", () => {
 
   test("sends a review of what code has printed back to the code's author", () => {
     const steps = [step("Coder"), step("Run", "python", "Coder"), step("Critic", "review", "Run")];
-    expect(checkPlan(plan(...steps), "Test").yaml).toMatch(/from: Critic\n +to: Coder\n/);
+    expect(checkPlan(plan(...steps), "Write a script").yaml).toMatch(/from: Critic\n +to: Coder\n/);
+  });
+
+  test("runs no text as code unless code is asked for and a step writes it", () => {
+    const letter = checkPlan(plan(step("Facts"), step("Letter", "python", "Facts")), "Write a letter");
+    expect(letter.yaml).toMatch(/id: Letter\n +type: agent\n/);
+    expect(checkPlan(plan(step("Run", "python")), "Run a script").mistakes).toEqual([
+      'Step "Run" runs code, but reads no step that writes code. Make it an agent.',
+    ]);
   });
 
   test("is valid, and runs to a result, whatever the steps are", async () => {

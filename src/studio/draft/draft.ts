@@ -32,7 +32,7 @@ export type DraftState = z.output<typeof stateSchema>;
 
 /** The YAML of a plan, unless it has mistakes. A warning counts as one. */
 export function checkPlan(plan: Plan, sentence: string): { yaml?: string; mistakes: string[] } {
-  const { steps, mistakes } = linkSteps(plan);
+  const { steps, mistakes } = linkSteps(plan, sentence);
   if (mistakes.length > 0) return { mistakes };
   // As a comment, since a variable in the sentence would be read as one.
   const comment = `# ${sentence.replace(/[\s\p{Cc}]+/gu, " ")}`;

@@ -4,6 +4,8 @@ import { didYouMean, listOf, normalizeName } from "../../util/validate.js";
 
 export const planSchema = z.object({
   name: z.string(),
+  // Only for the model: once it has listed the jobs, it adds fewer steps that nobody asked for.
+  jobs: z.array(z.string()).default([]),
   steps: z
     .array(
       z.object({
@@ -16,7 +18,7 @@ export const planSchema = z.object({
     )
     .min(1)
     .max(20),
-  max_rounds: z.int().min(1).max(100),
+  max_rounds: z.int().min(1).max(100).describe("3, unless the request gives a number"),
 });
 export type Plan = z.output<typeof planSchema>;
 
@@ -28,16 +30,17 @@ export interface Step extends Omit<Plan["steps"][number], "reads"> {
 /** The request for a plan. */
 export function planPrompt(sentence: string): string {
   return `Design a workflow as a short list of steps. Do not do its work yourself.
+First list the jobs that the request names, in a few words each. Then write one step for each job, and no other step.
 
 A step has a one-word id, a prompt that tells it its job, a kind, and the earlier steps that it reads ("input" is the user's text).
 The kinds:
 - agent: a model does one job. Most steps are this.
 - router: picks which one of the steps that read it will run.
 - per_item: runs once for each item of a list that an earlier step wrote.
-- review: a model sends a text back until it is good, max_rounds times at most (usually 3).
+- review: a model sends a text back until it is good. This one step is the whole loop.
 - approval: the same, by a human. Only if a human is asked for.
 - person: a human answers a question. Only if a human is asked for.
-- python: runs the code that it reads.
+- python: runs a program that an earlier step wrote. Only if a program is asked for.
 
 Examples, as id kind [reads]:
 "Pros and cons, then a verdict": Pros agent [input], Cons agent [input], Judge agent [Pros, Cons]
@@ -45,17 +48,20 @@ Examples, as id kind [reads]:
 "Improve a slogan until it is good": Writer agent [input], Critic review [Writer]
 "List cities, describe each, sum up": Lister agent [input], Describer per_item [Lister], Summary agent [input, Describer]
 
-Use only the steps that this workflow needs:
+The request:
 ${sentence}`;
 }
 
 /** Links each step to those that it reads, or says why that cannot be done. */
-export function linkSteps(plan: Plan): { steps: Step[]; mistakes: string[] } {
+export function linkSteps(plan: Plan, sentence: string): { steps: Step[]; mistakes: string[] } {
   const earlier = new Map<string, Step>();
   const mistakes: string[] = [];
   // The first step can read nothing else, so what it names, such as "email", is the input.
   const inputNames = ["", "input", "userinput", ...(plan.steps[0]?.reads ?? [])].map(normalizeName);
-  for (const { id: written, kind, reads: names, prompt } of plan.steps) {
+  const mentionsCode = /python|\b(cod(e|ing)|script|program)/i.test(sentence);
+  for (const { id: written, kind: chosen, reads: names, prompt } of plan.steps) {
+    // A small model also takes "python" for a step that writes text, and that text would be run as a program.
+    const kind = chosen === "python" && !mentionsCode ? "agent" : chosen;
     const id = written.trim();
     const reads = names.flatMap((name): (Step | undefined)[] => {
       const key = normalizeName(name);
@@ -72,10 +78,13 @@ export function linkSteps(plan: Plan): { steps: Step[]; mistakes: string[] } {
     if (!/[\p{L}\p{N}]/u.test(id)) mistakes.push("A step has no id. Give it a name.");
     if (earlier.has(normalizeName(id))) mistakes.push(`Two steps have the id "${id}". Rename one.`);
     if (prompt.trim() === "" && kind !== "python") mistakes.push(`Step "${id}" has no prompt. Say what it must do.`);
+    // It would run the user's text as a program.
+    if (kind === "python" && !reads.some(Boolean))
+      mistakes.push(`Step "${id}" runs code, but reads no step that writes code. Make it an agent.`);
     earlier.set(normalizeName(id), {
       id,
-      // The user's text is not cut into lines, since it may not be a list.
-      kind: kind === "per_item" && !reads.some(Boolean) ? "agent" : kind,
+      // Only an agent can be told to write a list, and other text is not cut into lines.
+      kind: kind === "per_item" && reads.findLast(Boolean)?.kind !== "agent" ? "agent" : kind,
       prompt: prompt.trim(),
       reads: reads.length > 0 ? [...new Set(reads)] : [undefined],
     });
