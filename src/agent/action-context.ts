@@ -56,6 +56,8 @@ export class StepContext implements ActionContext {
       this.warn("ALSO_FAILED", `${this.role.name} never awaited a call on ctx, and it failed: ${messageOf(error)}`);
   });
   #news: readonly Message[];
+  /** What the action's code has returned, before that is awaited. */
+  #unsettled: unknown;
   #ended = false;
   /** Takes the role's place once the action has failed, for any of its code that is still running. */
   #detachedRole: Actor | undefined;
@@ -140,8 +142,8 @@ export class StepContext implements ActionContext {
     return this.history.findLast(({ cause_by }) => cause_by === cause) as MessageOf<A> | undefined;
   };
 
-  readonly ask = ((prompt: Prompt, options: AskOptions = {}) =>
-    this.#watch(async () => {
+  readonly ask = ((prompt: Prompt, options: AskOptions = {}) => {
+    const asking: Promise<unknown> = this.#watch(async () => {
       const { schema, parse, ...rest } = checkOptions(askOptionsSchema, options, "ctx.ask()");
       if (schema && parse) throw new TroupeError("INVALID_ARGUMENT", "ctx.ask() takes a schema or parse, not both.");
       if (schema && rest.partial)
@@ -149,10 +151,13 @@ export class StepContext implements ActionContext {
           "INVALID_ARGUMENT",
           "ctx.ask() takes a schema or partial, not both: half of a JSON value is of no use.",
         );
-      const answer = await this.askFor(prompt, schema ? schemaReader(schema) : parse && customReader(parse), rest);
+      const reader = schema ? schemaReader(schema) : parse && customReader(parse);
+      const answer = await this.askFor(prompt, reader, rest, () => !reader && this.#unsettled === asking);
       this.#noteParsed(schema, answer);
       return answer;
-    })) as ActionContext["ask"];
+    });
+    return asking;
+  }) as ActionContext["ask"];
 
   readonly attach: ActionContext["attach"] = (all) =>
     this.#watch(() => recordedAttachments(this.#step, checkOptions(attachmentInputsSchema, all, "ctx.attach()")));
@@ -216,7 +221,7 @@ export class StepContext implements ActionContext {
 
   readonly random = (): number => this.#record("random", numberSchema, Math.random);
 
-  async askFor<T = string>(prompt: Prompt, reader?: Reader<T>, options: AskOptions = {}): Promise<T> {
+  async askFor<T>(prompt: Prompt, reader?: Reader<T>, options: AskOptions = {}, isReturned = () => false): Promise<T> {
     const caller = this.#here;
     const { step, action } = caller;
     const { label } = options;
@@ -226,6 +231,7 @@ export class StepContext implements ActionContext {
     const parts = await buildPrompt({ ...caller, role: this.role }, prompt, options);
     return ask(label === undefined ? caller : { ...caller, label }, parts, {
       reader,
+      returned: isReturned(),
       tools: caller.handoffs?.addTo(tools, step, options) ?? tools,
       maxToolRounds,
       partial,
@@ -265,7 +271,7 @@ export class StepContext implements ActionContext {
   async perform(body: () => ActionResult | Promise<ActionResult>): Promise<Message | undefined> {
     const { action, role } = this.#caller;
     try {
-      const work = this.runUserCode(body);
+      const work = this.runUserCode(() => (this.#unsettled = body()));
       this.returned = work instanceof Promise ? await work : work;
       const result = checkedResult(this.returned, this.#caller);
       if (result === undefined) return undefined;

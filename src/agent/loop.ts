@@ -20,6 +20,8 @@ import { ToolRounds } from "./tool-calls/tool-rounds.js";
 
 interface LoopOptions<T> extends Pick<AskOptions, "tools" | "maxToolRounds" | "partial" | "config"> {
   readonly reader?: Reader<T>;
+  /** Set if the answer, as it is, becomes the result of the caller's action. */
+  readonly returned?: boolean;
   /** Set to ask a person although the role is not one. */
   readonly ofPerson?: Pick<OpenQuestion, "approval" | "review">;
   readonly requestOptions?: RequestOptions;
@@ -76,7 +78,7 @@ export async function ask<T = string>(
     const compaction = settingsOf(role).compact ? new PromptCompaction(caller, request.parts) : undefined;
     const chatOptions = { schema: reader?.serverSchema, tools: offered, compaction, speaker, ...requestOptions };
     const answer = await (model
-      ? askModel(caller, name, model, request, chatOptions, { follows })
+      ? askModel(caller, name, model, request, chatOptions, { follows, returned: options.returned })
       : askPerson(caller, name, request, { schema: reader?.schema, problem: last?.reason.problem, ...ofPerson }));
 
     const callsTools = Boolean(offered && answer.toolCalls);

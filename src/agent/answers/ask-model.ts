@@ -22,6 +22,8 @@ export function isByMiddleware(prompt: unknown): boolean {
 }
 
 interface CallNotes {
+  /** See the event "callStart". */
+  readonly returned?: boolean;
   /** The call whose tool results this one brings back. */
   readonly follows?: string;
   /** Set if the call writes a summary, which is then recorded with its answer. */
@@ -35,7 +37,7 @@ export function askModel(
   model: Model,
   request: AgentRequest,
   options: ChatOptions,
-  { follows, toSummary }: CallNotes,
+  { follows, returned, toSummary }: CallNotes,
 ): Promise<SavedAnswer> {
   const { step: parent, role, committedLength = 0 } = caller;
   const { ledger, secrets, services, store } = parent.run;
@@ -60,7 +62,7 @@ export function askModel(
   return parent.child<SavedAnswer>(spec, async (step) => {
     const asked = model.llm.model;
     noteBegan(caller);
-    step.emit({ type: "callStart", model: asked });
+    step.emit({ type: "callStart", model: asked, ...(returned && { returned }) });
     try {
       const reply = await complete(
         step,

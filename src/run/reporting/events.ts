@@ -59,7 +59,8 @@ export type EventBody =
   | { type: "nodeStart"; step: string; from?: readonly string[] }
   | { type: "nodeEnd"; step: string }
   | { type: "delivery"; messageId: string; outcome: Delivery }
-  | { type: "callStart"; model: string }
+  /** With `returned`, the action has returned the promise of this `ctx.ask`, so the last answer's text is its result. */
+  | { type: "callStart"; model: string; returned?: true }
   | { type: "token"; text: string }
   | { type: "reasoning"; text: string }
   /** The call's text and reasoning so far are void: drop them. */
