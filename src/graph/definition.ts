@@ -10,6 +10,8 @@ import { type Fields, fieldsSchema } from "./keys.js";
 
 /** A symbol, so that no member of a subclass can collide with it. Registered, for other copies of this package. */
 export const flowKey = Symbol.for("troupe.flow");
+/** On a graph's action whose message is the graph's output: gives its `replyNode`. */
+export const replyNodeKey = Symbol.for("troupe.replyNode");
 
 /** The internal side of a graph, a workflow or a pattern. */
 export interface FlowDefinition<Options = unknown, Output = unknown> {
@@ -21,6 +23,8 @@ export interface FlowDefinition<Options = unknown, Output = unknown> {
   readonly outputKeys?: readonly string[];
   /** The schema that has already parsed the output, if there is one. */
   readonly outputSchema?: z.ZodType;
+  /** The node whose model's text is sure to be the whole output, if there is one. */
+  readonly replyNode?: string;
   /** The run options that it has in addition to the common ones. */
   readonly ownOptions: z.ZodRawShape;
   /** What a new run saves of those options. */

@@ -12,7 +12,7 @@ import { TroupeError } from "../util/errors.js";
 import type { Finding } from "../util/finding.js";
 import { cloneJson, isRecord } from "../util/json.js";
 import { check, checkOptions } from "../util/validate.js";
-import { type FlowDefinition, flowKey, parseInput } from "./definition.js";
+import { type FlowDefinition, flowKey, parseInput, replyNodeKey } from "./definition.js";
 import { checkAndRun, GraphExecution, type GraphInput, type GraphResult, instantiate } from "./execution.js";
 import { GraphContext } from "./graph-context.js";
 import { type Fields, fieldsSchema, pick } from "./keys.js";
@@ -118,7 +118,8 @@ export abstract class Flow<Input = unknown, Output = unknown, Options = unknown,
     // A custom message may not contain the output.
     if (!options.message) action.failureOf = ({ data, content }) => this.failureOf((data ?? content) as Output);
     const checks: GraphChecks = { validate: () => this.validate(), check: (caller) => this.#check(caller) };
-    return Object.assign(action, { [graphChecks]: checks });
+    const replyNode = options.message ? undefined : () => this[flowKey].replyNode;
+    return Object.assign(action, { [graphChecks]: checks, [replyNodeKey]: replyNode });
   }
 
   async #check(caller: Caller): Promise<void> {

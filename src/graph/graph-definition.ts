@@ -17,6 +17,7 @@ import {
   type NodeOptions,
   type NodeSettings,
   type NodeSite,
+  nodeKey,
   type Reducers,
   resolveSettings,
 } from "./node.js";
@@ -78,6 +79,17 @@ export class GraphDefinition implements FlowDefinition<unknown, Fields>, NodeDef
 
   get acceptedKeys(): string[] {
     return this.inputKeys;
+  }
+
+  get replyNode(): string | undefined {
+    const { nodes, edges } = this.topologyAt(unconnected);
+    const [last, ...others] = edges.filter(({ to }) => to === exit);
+    if (!last || others.length > 0 || this.isLoop || Object.keys(this.exitReducers).length > 0) return undefined;
+    const isOneText = last.keys.size === 1 && [...last.keys.values()].every(({ type }) => !type);
+    // Another branch could fail or wait for a person once the text is out.
+    const senders = new Set(edges.filter((edge) => edge !== last).map(({ from }) => from));
+    const isLast = [...nodes.keys()].every((name) => senders.has(name) !== (name === last.from));
+    return isOneText && isLast && nodes.get(last.from)?.[nodeKey].givesAnswer ? last.from : undefined;
   }
 
   diagram(): Diagram {

@@ -147,6 +147,8 @@ export interface NodeDefinition {
   /** Set if its output is its input, unchanged. */
   readonly forwardsInput?: boolean;
   readonly isGraph?: boolean;
+  /** Set if each untyped field of its output is its model's text, unchanged. */
+  readonly givesAnswer?: boolean;
   compile(site: NodeSite): CompiledNode;
   /** By default it is drawn as code. */
   draw?(site: Pick<NodeSite, "inputs" | "outputs" | "parents">): NodeAppearance;

@@ -75,6 +75,7 @@ export class Agent extends BaseNode {
 class AgentDefinition implements NodeDefinition {
   readonly name: string;
   readonly settings: NodeSettings;
+  readonly givesAnswer: boolean;
   readonly #options: AgentOptions;
   readonly #identity: NodeIdentity;
   readonly #instructions: Template;
@@ -89,6 +90,7 @@ class AgentDefinition implements NodeDefinition {
         `The node ${this.name} is asked for its pushKeys, so name them one by one.`,
       );
     const { name, roleName = name, config, is_human } = options;
+    this.givesAnswer = Boolean(options.plainText) && this.settings.push.size === 0;
     this.#options = options;
     this.#identity = { name, profile: roleName, config, is_human };
     this.#instructions = new Template(options.instructions);
