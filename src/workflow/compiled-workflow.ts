@@ -66,6 +66,8 @@ interface BaseHandler {
   readonly writes?: readonly WritableStore[];
   /** For a counter or a timer: the maximum number of rounds that it allows. */
   readonly rounds?: number;
+  /** Set if its output is the text of its one ask, unchanged. */
+  readonly givesAnswer?: boolean;
   /** The graph that it runs, if it does. */
   readonly subgraph?: CompiledWorkflow;
 }

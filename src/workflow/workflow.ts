@@ -16,6 +16,7 @@ import { InputRecorder } from "./input-recorder.js";
 import { emptyMessage, messageText } from "./message.js";
 import type { WorkflowRunState } from "./node-state.js";
 import { failureMark } from "./nodes/python.js";
+import { findReplyNode } from "./reply-node.js";
 import { WorkflowScheduler } from "./scheduler.js";
 
 export interface WorkflowRunOptions extends RunOptions {
@@ -71,7 +72,11 @@ export class Workflow extends Flow<{ readonly task: string }, string, WorkflowRu
 
   /** @internal */
   get [flowKey](): FlowDefinition<WorkflowRunOptions, string> {
+    const { workflow } = this.#loaded;
     return {
+      get replyNode() {
+        return findReplyNode(workflow);
+      },
       inputKeys: ["task"],
       acceptedKeys: ["task"],
       outputKeys: [],
@@ -79,7 +84,7 @@ export class Workflow extends Flow<{ readonly task: string }, string, WorkflowRu
       optionsToSave: ({ attachments = [] }) =>
         attachments.length > 0 ? { attachments: attachments.map((file) => basename(file)) } : {},
       instantiate: (given, options) => this.#instantiate(given, options),
-      diagram: () => drawWorkflow(this.#loaded.workflow),
+      diagram: () => drawWorkflow(workflow),
       toText: (output) => output,
     };
   }

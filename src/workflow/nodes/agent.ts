@@ -121,6 +121,7 @@ export function agentHandler(
   return {
     identity,
     writes,
+    givesAnswer: !config.thinking,
     shares: [...memories.map(({ store }) => store.shared), ...(tooling.hasEffects ? [workspace] : [])],
     run: async (input, execution) => [await answer(input, execution)],
   };
