@@ -229,6 +229,20 @@ describe("the life of an exchange", () => {
     expect(textIn(await chunksOf(request("/api/chat/c/stream?replay")))).toBe("One two");
   });
 
+  test("a reload after one role has spoken shows its message once", async () => {
+    const { open, opened } = gate();
+    const team = () => [role("First", { run: () => "1" }), role("Second", {}, { watch: ["FirstReply"] })];
+    const { chat: newChat, request, history, requests } = served({ team, script: () => [opened, "2"] });
+    await request("/api/chat", { body: says("hi") });
+    await eventually(() => expect(requests).toHaveLength(1));
+    const chat = newChat({ messages: (await history()).messages });
+    const resuming = chat.resumeStream();
+    await eventually(() => expect(chat.status).toBe("streaming"));
+    open();
+    await resuming;
+    expect([shown(chat), chat.messages.length]).toEqual([["1", "2"], 2]);
+  });
+
   test("a cancel stops the model, and a regenerate carries on", async () => {
     const { chat: newChat, request, requests, history } = slow();
     const chat = newChat();

@@ -1,9 +1,12 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import fc from "fast-check";
 import { Action, asTool, guard, Role, TroupeError } from "troupe";
+import { Agent, Graph } from "troupe/graph";
+import { loadWorkflow } from "troupe/workflow";
 import { describe, expect, test } from "vitest";
 import { z } from "zod";
 import { Draft } from "../../src/server/core/draft.js";
+import { write } from "../support/teams.js";
 import { call, chunksOf, eventually, gate, role, says, served, shown, textIn } from "./support.js";
 
 async function chatWith(options, text = "hi") {
@@ -156,6 +159,80 @@ describe("what the user hears", () => {
     await chat.sendMessage({ text: "never mind" });
     expect(shown(chat)).toContain("Got never mind");
     expect(shown(chat)).not.toContain("Got refund 1");
+  });
+});
+
+describe("what is streamed", () => {
+  // Reasoning is shown only of a call that is streamed.
+  const script = ({ number }) => [{ reasoning: `Hm ${number}` }, `text ${number}`];
+  const bot = (run) => () => new Action({ name: "BotReply", run });
+  const teamOf = (action) => () => new Role({ name: "Bot", actions: [action] });
+  const graph = (options, keys) =>
+    new Graph({
+      nodes: [new Agent({ name: "A", plainText: true }), new Agent({ name: "B", plainText: true, ...options })],
+      edges: [
+        ["entry", "A"],
+        ["A", "B"],
+        ["B", "exit", keys],
+      ],
+    });
+  async function workflow({ config, edge, last = { type: "passthrough", config: {} }, more = [] } = {}) {
+    const agent = (id, own) => ({ id, type: "agent", config: { role: "Write.", ...own } });
+    const nodes = [agent("A"), agent("B", config), ...(last ? [{ id: "End", ...last }] : [])];
+    const edges = [{ from: "A", to: "B" }, ...(last ? [{ from: "B", to: "End", ...edge }] : []), ...more];
+    return loadWorkflow(write("flow.yaml", JSON.stringify({ graph: { id: "flow", start: ["A"], nodes, edges } })));
+  }
+  const streamed = (number) => [`reasoning Hm ${number}`, `text ${number}`];
+  const labelled = (ctx) => ctx.ask("Go.", { label: "reply" });
+
+  test.each([
+    ["an ask that run returns", bot((ctx) => ctx.ask("Go.")), streamed(1)],
+    ["only the ask that run returns", bot((ctx) => [ctx.ask("Notes."), ctx.ask("Go.")][1]), streamed(2)],
+    ["not an ask with more to follow", bot((ctx) => ctx.ask("Go.").then((text) => text.toUpperCase())), ["TEXT 1"]],
+    ["not an ask that is parsed", bot((ctx) => ctx.ask("Go.", { parse: (text) => text.slice(1) })), ["ext 1"]],
+    [
+      "not an inner action's",
+      bot(async (ctx) => (await ctx.run(new Action({ name: "Inner", instruction: "Go." }))) && "No"),
+      ["No"],
+    ],
+    [
+      "not what an inner role labels",
+      bot(async (ctx) => (await ctx.run(role("Spy", { run: labelled }), "hi")) && "No"),
+      ["No"],
+    ],
+    ["a graph's last agent", () => graph(), streamed(2)],
+    ["not into a field with a type", () => graph({}, { message: z.string().toUpperCase() }), ["TEXT 2"]],
+    ["not of a graph with a message of its own", () => graph().asAction({ message: () => "No" }), ["No"]],
+    ["a workflow's last agent", () => workflow({ last: false }), streamed(2)],
+    ["the agent before a workflow's passthrough", workflow, streamed(2)],
+    [
+      "not before a condition",
+      () => workflow({ edge: { condition: { type: "keyword", config: { any: ["2"] } } } }),
+      ["text 2"],
+    ],
+    [
+      "not before a processor",
+      () => workflow({ edge: { process: { type: "regex_extract", config: { pattern: "\\d" } } } }),
+      ["2"],
+    ],
+    ["not one of two senders", () => workflow({ more: [{ from: "A", to: "End" }] }), ["text 2"]],
+    [
+      "not a draft",
+      () => workflow({ config: { thinking: { type: "reflection", config: { reflection_prompt: "Mend." } } } }),
+      ["text 3"],
+    ],
+  ])("%s", async (_, make, expected) => {
+    const { chat, parts } = await chatWith({ team: teamOf(await make()), script });
+    expect([parts, chat.error]).toEqual([expected, undefined]);
+  });
+
+  test("the operator is told once how to stream an async run, and not if it changes the text", async () => {
+    const make = bot(async (ctx) => `${await ctx.ask("Go.")}${ctx.news[0].content === "hi" ? "!" : ""}`);
+    const { chat, logs } = await chatWith({ team: teamOf(make()), script });
+    expect(logs).toEqual([]);
+    for (const text of ["a", "b"]) await chat.sendMessage({ text });
+    expect(shown(chat)).toEqual(["text 3"]);
+    expect(logs).toMatchObject([{ level: "info", message: expect.stringMatching(/BotReply.*label: "reply"/) }]);
   });
 });
 

@@ -199,7 +199,10 @@ export class Conversation {
     const twin = key === undefined ? undefined : service.findReply(this.#address, key);
     if (twin) return twin;
     return service.startReply(this.#address, key, async (reply) => {
-      const writer = new ReplyWriter(reply, visibility, async () => (await this.#latest())?.history ?? []);
+      const writer = new ReplyWriter(reply, visibility, {
+        readMessages: async () => (await this.#latest())?.history ?? [],
+        advise: (message) => service.advise(message),
+      });
       const outcome = await this.#outcomeOf(work, writer);
       if (this.#address.isTemporary && outcome.status !== "waiting")
         await this.delete().catch((error) => service.report(error, this.#address));

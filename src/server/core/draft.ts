@@ -1,8 +1,8 @@
+import { callTag } from "../../llm/tool-form.js";
 import { newId } from "../../util/ids.js";
 import type { Part, TextPart } from "./reply.js";
 
 // A model without native tools writes its calls as text: in tags, or as JSON that is the whole answer.
-const callTag = "<tool_call>";
 const startsAsCall = /^(```\w*\s*)?(\[\s*)?(\{|<tool_call>)/;
 const mayStartAsCall = /^(`{1,3}\w{0,10}\s*)?(\[\s*)?(<\w{0,9})?$/;
 

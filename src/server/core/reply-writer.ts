@@ -7,9 +7,16 @@ import { tryJson } from "../../util/json.js";
 import { Draft } from "./draft.js";
 import { type Answered, callIdOf, replyIdOf, toUserQuestion } from "./questions.js";
 import type { Outcome, Reply, ToolPart } from "./reply.js";
-import { ownerOf, type Visibility } from "./visibility.js";
+import { ownerOf, replyLabel, type Visibility } from "./visibility.js";
 
 type EventOf<Type extends RunEvent["type"]> = Extract<RunEvent, { type: Type }>;
+
+export interface WriterHooks {
+  /** Gives the messages of the thread's latest exchange, since no event has a message's content. */
+  readMessages(): Promise<readonly Message[]>;
+  /** Tells the operator how to do better. */
+  advise(message: string): void;
+}
 
 /**
  * Turns the events and the messages of one exchange into its reply. The published messages are the truth. Streamed text
@@ -18,7 +25,7 @@ type EventOf<Type extends RunEvent["type"]> = Extract<RunEvent, { type: Type }>;
 export class ReplyWriter {
   readonly #reply: Reply;
   readonly #visibility: Visibility;
-  readonly #readMessages: () => Promise<readonly Message[]>;
+  readonly #hooks: WriterHooks;
   /** The id of the user's message. */
   #exchange: string | undefined;
   readonly #seenMessages = new Set<string>();
@@ -29,6 +36,10 @@ export class ReplyWriter {
   #draft: Draft | undefined;
   /** Calls that are not streamed, since they were not from their first token. */
   readonly #silentCalls = new Set<string>();
+  /** Calls of an ask whose promise its action has returned. */
+  readonly #returnedCalls = new Set<string>();
+  /** The latest call that a label would have streamed. */
+  #unlabelled: { readonly call: string; readonly where: string; text: string } | undefined;
   /** The heard roles that are taking a turn. */
   readonly #speakers = new Set<string>();
   #isAsking = false;
@@ -36,11 +47,10 @@ export class ReplyWriter {
   readonly #tools = new Map<string, ToolPart | undefined>();
   readonly #answers = new Map<string, Answered>();
 
-  /** `readMessages` gives those of the thread's latest exchange, since no event has a message's content. */
-  constructor(reply: Reply, visibility: Visibility, readMessages: () => Promise<readonly Message[]>) {
+  constructor(reply: Reply, visibility: Visibility, hooks: WriterHooks) {
     this.#reply = reply;
     this.#visibility = visibility;
-    this.#readMessages = readMessages;
+    this.#hooks = hooks;
   }
 
   get hasStarted(): boolean {
@@ -113,11 +123,15 @@ export class ReplyWriter {
       case "question":
         this.#isAsking = true;
         return;
+      case "callStart":
+        if (event.returned) this.#returnedCalls.add(event.call ?? "");
+        return;
       case "runStart":
         if (this.#exchange) this.#reply.id = this.#replyId;
         break;
       case "token":
         this.#draftFor(event)?.addText(event.text);
+        if (this.#unlabelled && event.call === this.#unlabelled.call) this.#unlabelled.text += event.text;
         break;
       case "reasoning":
         if (this.#visibility.showsReasoning) this.#draftFor(event)?.addReasoning(event.text);
@@ -159,7 +173,9 @@ export class ReplyWriter {
     // If another role stopped the exchange for a question, this text would not be published until after the answer.
     const isAlone = this.#speakers.size <= 1 && !this.#isAsking && (this.#draft?.role ?? role) === role;
     const isInTool = ancestorsOf(call).some((step) => this.#tools.has(step));
-    if (!isAlone || isInTool || !this.#visibility.streams(call, event)) {
+    const verdict = isAlone && !isInTool && this.#visibility.writesReply(call, event, this.#returnedCalls.has(call));
+    if (verdict === "maybe") this.#unlabelled = { call, where: event.node ?? event.action ?? role, text: "" };
+    if (verdict !== "yes") {
       this.#silentCalls.add(call);
       return undefined;
     }
@@ -201,7 +217,7 @@ export class ReplyWriter {
   async #catchUp(): Promise<void> {
     this.#hasUnseenMessages = false;
     // If the store is down, the exchange fails and reports that. Otherwise its result has these messages too.
-    this.#addMessages(await this.#readMessages().catch(() => []));
+    this.#addMessages(await this.#hooks.readMessages().catch(() => []));
   }
 
   #addMessages(messages: readonly Message[]): void {
@@ -213,6 +229,7 @@ export class ReplyWriter {
       this.#seenMessages.add(id);
       if (!this.#visibility.showsMessage(message) || content.trim() === "") continue;
       this.#published.push(content);
+      this.#adviseLabel(message);
       if (this.#draft?.role === role && this.#draft.confirm(content)) this.#draft = undefined;
       else this.#reply.parts.push({ kind: "text", id, role, pieces: [content], state: "done" });
     }
@@ -220,5 +237,15 @@ export class ReplyWriter {
     if (!this.#draft || !news.some(({ sent_from }) => sent_from === this.#draft?.role)) return;
     this.#draft.retract();
     this.#draft = undefined;
+  }
+
+  /** What an async function will return cannot be known while it waits, so its author has to say. */
+  #adviseLabel({ content, sent_from: role }: Message): void {
+    const { call = "", where, text } = this.#unlabelled ?? {};
+    if (ownerOf(call) !== role || text?.trim() !== content.trim()) return;
+    this.#hooks.advise(
+      `The reply of ${role} was not streamed, though it was exactly what the model wrote in ${where}. If that is a ctx.ask ` +
+        `of your own, and is always the reply, give it { label: "${replyLabel}" }. See "What the user hears" in docs/serving.md.`,
+    );
   }
 }

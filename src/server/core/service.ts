@@ -39,7 +39,7 @@ export class Service {
   /** By the stored id of the thread, oldest first. */
   readonly #open = new Map<string, Set<OpenReply>>();
   readonly #countByUser = new Map<string, number>();
-  readonly #loggedWarnings = new Set<string>();
+  readonly #loggedOnce = new Set<string>();
   #team: Promise<ServedTeam> | undefined;
   #lastSweep = -Infinity;
 
@@ -102,9 +102,15 @@ export class Service {
   /** A run prints nothing while someone listens to it. */
   logEvent(event: RunEvent, { user, id: thread }: ThreadAddress): void {
     if (event.type === "notice" && !event.progress) this.settings.log({ level: "info", message: event.message });
-    if (event.type !== "warning" || this.#loggedWarnings.has(event.message)) return;
-    if (setupWarnings.includes(event.code)) this.#loggedWarnings.add(event.message);
+    if (event.type !== "warning" || this.#loggedOnce.has(event.message)) return;
+    if (setupWarnings.includes(event.code)) this.#loggedOnce.add(event.message);
     this.settings.log({ level: "warn", message: event.message, user, thread });
+  }
+
+  /** Logs a message the first time only. */
+  advise(message: string): void {
+    if (!this.#loggedOnce.has(message)) this.settings.log({ level: "info", message });
+    this.#loggedOnce.add(message);
   }
 
   /** The threads that were made through a handler, the most recent first. It lets other work go on in between. */

@@ -1,9 +1,9 @@
-import { type Action, actionClass } from "../../agent/action.js";
 import type { Message } from "../../agent/message.js";
 import { handoffCause, handoffToolName } from "../../agent/tool-calls/handoff-offer.js";
 import { finderName } from "../../agent/tool-calls/tool-rounds.js";
+import { replyNodeKey } from "../../graph/definition.js";
 import type { OpenQuestion } from "../../human/question.js";
-import { outermostOf, parentOf, roleAt } from "../../run/paths.js";
+import { ancestorsOf, nameOf, outermostOf, parentOf, roleAt } from "../../run/paths.js";
 import type { Place } from "../../run/reporting/events.js";
 import { type Member, overrides } from "../../team/member.js";
 import { TroupeError } from "../../util/errors.js";
@@ -11,15 +11,22 @@ import { didYouMean, listOf } from "../../util/validate.js";
 import type { HandlerOptions } from "../options.js";
 
 /** The `label` with which an action's own code says that the answer to an ask is its reply. */
-const replyLabel = "reply";
+export const replyLabel = "reply";
+
+/** Where the reply of a role comes from. */
+interface ReplySource {
+  /** The actions whose result is sure to be the reply, if they run. */
+  readonly actions: ReadonlySet<string>;
+  /** If its one action is a graph: the node whose model writes the output. */
+  readonly node?: string;
+}
 
 /** Decides what a user may hear of a team's work. */
 export class Visibility {
   readonly #members: ReadonlySet<string>;
   /** Undefined if the app has not chosen. */
   readonly #chosen: readonly string[] | undefined;
-  /** For each role that is heard: the names of the actions whose model writes the role's reply. */
-  readonly #heard = new Map<string, ReadonlySet<string>>();
+  readonly #heard = new Map<string, ReplySource>();
   /** Those that Troupe itself gives to a model. */
   readonly #builtInTools: ReadonlySet<string>;
   readonly #hidesTools: boolean;
@@ -42,7 +49,7 @@ export class Visibility {
       throw new TroupeError("INVALID_ARGUMENT", `The option roles names "${unknown}", who is not in the team.${hint}`);
     }
     for (const role of roles)
-      if (chosen ? chosen.includes(role.name) : !role.is_human) this.#heard.set(role.name, replyingActions(role));
+      if (chosen ? chosen.includes(role.name) : !role.is_human) this.#heard.set(role.name, replySourceOf(role));
   }
 
   isMember(role: string): boolean {
@@ -64,11 +71,20 @@ export class Visibility {
     return isInAction(step) && this.hears(ownerOf(step));
   }
 
-  /** Whether a model call is known to write its role's reply. Most protocols could not take other text back. */
-  streams(call: string, { action, label }: Place): boolean {
-    const actions = this.#heard.get(ownerOf(call));
-    if (!actions || !this.#mayStream) return false;
-    return label === replyLabel || (isInAction(call) && action !== undefined && actions.has(action));
+  /**
+   * Whether a model call writes its role's reply. Only "yes" is streamed, since most protocols could not take other text
+   * back. With "maybe", a label would make it so. `isReturned` is from the call's start event.
+   */
+  writesReply(call: string, { action = "", node, label }: Place, isReturned: boolean): "yes" | "maybe" | "no" {
+    const source = this.#heard.get(ownerOf(call));
+    const steps = ancestorsOf(call);
+    // The reply of a role that runs inside this one is not this one's, and that role may be hidden.
+    if (!source || !this.#mayStream || steps.slice(0, -1).some(isTurn)) return "no";
+    if (label === replyLabel) return "yes";
+    // The steps of a node are its own, its graph's and the action's.
+    if (node !== undefined) return node === source.node && steps.length === 3 ? "yes" : "maybe";
+    if (!isInAction(call) || !source.actions.has(action)) return "no";
+    return isReturned ? "yes" : "maybe";
   }
 
   /** The default of the option `mayAnswer`. */
@@ -86,18 +102,18 @@ function isInAction(path: string): boolean {
   return parentOf(path) === outermostOf(path);
 }
 
-/** A turn publishes the result of its last action, which is the model's text unless code or a schema comes between. */
-function replyingActions(role: Member): Set<string> {
-  const { mode, actions, maxSteps } = role;
-  if (mode === "plan_and_act" || overrides(role, "act")) return new Set();
-  const isAlwaysLast = mode === "react" && maxSteps === 1;
-  const last = isAlwaysLast ? actions : mode === "by_order" ? actions.slice(-1) : [];
-  return new Set(last.filter((action) => !action.output && hasDefaultRun(action)).map(({ name }) => name));
+function isTurn(path: string): boolean {
+  return roleAt(path) !== nameOf(path);
 }
 
-/** The action may be of another copy of this package. */
-function hasDefaultRun(action: Action): boolean {
-  let base = action.constructor;
-  while (!Object.hasOwn(base, actionClass)) base = Object.getPrototypeOf(base);
-  return action.run === base.prototype.run;
+/** A turn publishes the result of its last action. */
+function replySourceOf(role: Member): ReplySource {
+  const { mode, actions, maxSteps } = role;
+  const isAlwaysLast = mode === "react" && maxSteps === 1;
+  const last = isAlwaysLast ? actions : mode === "by_order" ? actions.slice(-1) : [];
+  const isAlone = actions.length === 1 && !overrides(role, "act") && !overrides(role, "think");
+  return {
+    actions: new Set(last.filter(({ output }) => !output).map(({ name }) => name)),
+    node: isAlone ? Object(last[0])[replyNodeKey]?.() : undefined,
+  };
 }
