@@ -25,6 +25,9 @@ export const requestSchema = z.discriminatedUnion("kind", [
 ]);
 export type ThreadRequest = z.output<typeof requestSchema>;
 
+/** What tells a call that was made before. */
+export type KeyedRequest = Pick<ThreadRequest, "kind" | "id" | "key">;
+
 /** What has come of one message. `usage` and `warnings` are of that exchange alone, and `storage` names its run. */
 export interface ThreadResult extends RunResult {
   /** The last message that a role published in this exchange. */

@@ -8,7 +8,14 @@ import { sqliteStore } from "../stores/sqlite.js";
 import type { Team } from "../team/team.js";
 import { messageOf, TroupeError } from "../util/errors.js";
 import { Exchange } from "./exchange.js";
-import { type ListedThread, notTaken, type ThreadRequest, type ThreadResult, type ThreadState } from "./request.js";
+import {
+  type KeyedRequest,
+  type ListedThread,
+  notTaken,
+  type ThreadRequest,
+  type ThreadResult,
+  type ThreadState,
+} from "./request.js";
 import { readExchange, readMessages, type SavedExchange } from "./saved-exchange.js";
 import { addUsage, listThreads, SavedThread } from "./saved-thread.js";
 
@@ -65,7 +72,7 @@ export class ThreadRunner {
   }
 
   /** The result so far of the call with this key, if it was taken. */
-  async find(request: ThreadRequest): Promise<ThreadResult | undefined> {
+  async find(request: KeyedRequest): Promise<ThreadResult | undefined> {
     const thread = new SavedThread(this.#store, request.id);
     await thread.read("peek");
     return (await findByKey(thread, request))?.saved.result([]);
@@ -240,13 +247,13 @@ async function withLatest<T>(
   }
 }
 
-function keyOf({ kind, key }: ThreadRequest): string {
+function keyOf({ kind, key }: KeyedRequest): string {
   return `${kind} ${key}`;
 }
 
 async function findByKey(
   thread: SavedThread,
-  request: ThreadRequest,
+  request: KeyedRequest,
 ): Promise<{ saved: SavedExchange; isLatest: boolean } | undefined> {
   const record = request.key === undefined ? undefined : await thread.findKey(keyOf(request));
   if (!record || record.exchange > thread.last) return undefined;

@@ -14,6 +14,7 @@ import { check, checkOptions } from "../util/validate.js";
 import { runOnCluster, type ThreadCluster } from "./on-cluster.js";
 import {
   idSchema,
+  type KeyedRequest,
   type ListedThread,
   notTaken,
   settingsSchema,
@@ -59,6 +60,8 @@ export interface ThreadSendOptions extends ThreadAnswerOptions {
 
 /** @internal */
 export const threadsKey = Symbol.for("troupe.threads");
+/** @internal */
+export const findKey = Symbol.for("troupe.findByKey");
 /** @internal */
 export const settingsKey = Symbol.for("troupe.threadSettings");
 
@@ -172,6 +175,11 @@ export class Threads {
     return this.#settings;
   }
 
+  /** @internal The result so far of the call with this key, if it was taken. */
+  async [findKey](request: KeyedRequest): Promise<ThreadResult | undefined> {
+    return (await this.#loadRunner()).find(request);
+  }
+
   /** @internal Carries out a request in this process, for a worker. */
   async [threadsKey](request: ThreadRequest, hooks: CallHooks): Promise<ThreadResult> {
     return (await this.#loadRunner()).run(request, hooks);
@@ -212,7 +220,7 @@ export class Threads {
     const request = { ...given, key: given.key ?? newId() };
     const signals = [hooks.signal, hooks.cancelled].filter((signal) => signal !== undefined);
     const result = await runOnCluster(cluster, request, signals, hooks.onEvent);
-    return result ?? (await (await this.#loadRunner()).find(request)) ?? notTaken();
+    return result ?? (await this[findKey](request)) ?? notTaken();
   }
 
   #cancelOpenCalls(id: string): void {

@@ -193,6 +193,33 @@ describe("openai", () => {
     expect((await complete(client, [user("yes")])).content).toBe("Result: refunded 1");
   });
 
+  test("a yes that arrives twice approves one call, and a client's own retry is paid for once", async () => {
+    const { open, opened } = gate();
+    const { url, refund, requests } = await listening({
+      script: ({ number }) => (number === 3 ? [opened, "Hello"] : undefined),
+    });
+    const client = clientAt(url, "ann", { "x-thread-id": "c" });
+    const say = async (text, headers) => (await complete(client, [user(text)], { headers })).content;
+    const retry = { "x-stainless-retry-count": "1" };
+    await say("refund 1, refund 2");
+    const second = await say("yes", { "idempotency-key": "a" });
+    expect([await say("yes", { "idempotency-key": "a" }), await say("yes", retry)]).toEqual([second, second]);
+    expect(refund).toHaveBeenCalledOnce();
+    const done = await say("yes", { "idempotency-key": "b" });
+    expect([await say("yes", { "idempotency-key": "b" }), requests.length]).toEqual([done, 2]);
+
+    const first = say("hi");
+    await eventually(() => expect(requests).toHaveLength(3));
+    const again = await client.chat.completions.create(
+      { model: "team", messages: [user("hi")], stream: true },
+      { headers: retry },
+    );
+    open();
+    let text = "";
+    for await (const { choices } of again) text += choices[0].delta.content ?? "";
+    expect([await first, text, requests.length]).toEqual(["Hello", "Hello", 3]);
+  });
+
   test("a temporary thread goes when its client leaves, or a day after its question", async () => {
     const script = ({ number }) => (number === 1 ? ["One", gate().opened] : undefined);
     const { url, requests, threads, another } = await listening({ script });

@@ -3,7 +3,7 @@ import type { Message } from "../../agent/message.js";
 import type { OpenQuestion } from "../../human/question.js";
 import type { RunEvent } from "../../run/reporting/events.js";
 import type { ThreadResult, ThreadState } from "../../threads/request.js";
-import type { ThreadMessage } from "../../threads/threads.js";
+import { findKey, type ThreadMessage } from "../../threads/threads.js";
 import { newId, shortHash } from "../../util/ids.js";
 import type { Identity } from "../options.js";
 import { limitReached, notOpen, serverError, shuttingDown, workFailed } from "./errors.js";
@@ -70,7 +70,7 @@ export class Conversation {
   async send(message: ThreadMessage, clientKey?: string): Promise<ReplyView> {
     const { budget } = await this.#service.team();
     const { context } = this.#identity;
-    const key = clientKey === undefined ? undefined : shortHash(JSON.stringify([clientKey, message]), 32);
+    const key = clientKey === undefined ? undefined : keyOf(clientKey, message);
     return this.#view(
       await this.#start(key, (_, onEvent) =>
         this.#service.threads.send(this.#id, message, { key, budget, context, onEvent }),
@@ -92,8 +92,11 @@ export class Conversation {
     return unfinished || this.send(message, `after ${latest?.id}`);
   }
 
-  /** `given` has an answer for each id. Those to questions that are not open, or not this user's, are ignored. */
-  async answer(given: ReadonlyMap<string, unknown>): Promise<ReplyView> {
+  /**
+   * `given` has an answer for each id. Those to questions that are not open, or not this user's, are ignored.
+   * `requestKey` is for `answeredBefore`.
+   */
+  async answer(given: ReadonlyMap<string, unknown>, requestKey?: string): Promise<ReplyView> {
     const { history = [], questions = [] } = (await this.#latest()) ?? {};
     const open = await this.#answerable(questions.filter(({ id }) => given.has(id)));
     const answers = open.map((question) => checkAnswer(question, given.get(question.id)));
@@ -104,10 +107,13 @@ export class Conversation {
       if (running) return this.#view(running, true);
       throw notOpen();
     }
-    const key = shortHash(JSON.stringify(answers), 32);
+    const key = requestKey ?? keyOf(answers);
     const reply = await this.#start(key, async (writer, onEvent) => {
       const give = ({ question: { id }, answer }: Answered): Promise<ThreadResult> =>
-        this.#service.threads.answer(this.#id, id, answer, { key: `${key} ${id}`, onEvent });
+        this.#service.threads.answer(this.#id, id, answer, {
+          key: id === first.question.id ? key : `${key} ${id}`,
+          onEvent,
+        });
       writer.continueAfter(history, answers);
       let result = await give(first).catch((error) => {
         // Another request has closed the question since it was read.
@@ -119,6 +125,17 @@ export class Conversation {
       return result;
     });
     return this.#view(reply, true);
+  }
+
+  /** What has come of the answer with this key, if it was taken. */
+  async answeredBefore(requestKey: string): Promise<ReplyView | undefined> {
+    const own = this.#service.findReply(this.#address, requestKey);
+    if (own) return this.#view(own, true);
+    const result = await this.#service.threads[findKey]({ kind: "answer", id: this.#id, key: requestKey });
+    if (!result) return undefined;
+    // One that is still under way is reported as aborted.
+    const running = result.reason === "aborted" && (await this.follow());
+    return running || this.#view(await this.#start(requestKey, async () => result));
   }
 
   /** The reply that is being written, from its start. An interrupted exchange is carried on. */
@@ -262,6 +279,11 @@ export class Conversation {
     }
     return allowed;
   }
+}
+
+/** The same for the same values. */
+export function keyOf(...values: unknown[]): string {
+  return shortHash(JSON.stringify(values), 32);
 }
 
 /** Each exchange begins with the user's message. */

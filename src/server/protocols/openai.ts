@@ -1,6 +1,6 @@
 import type { Usage } from "../../run/budget/ledger.js";
 import { newId } from "../../util/ids.js";
-import { Conversation } from "../core/conversation.js";
+import { Conversation, keyOf } from "../core/conversation.js";
 import { type ClientError, cancelled, textRetracted } from "../core/errors.js";
 import { inWords, waitingForOthers } from "../core/questions.js";
 import { type Outcome, outcomeOf, type ReplyView } from "../core/reply.js";
@@ -62,7 +62,9 @@ export function addOpenAiRoutes(app: App, service: Service): void {
     const named = parse(clientIdSchema.optional(), c.req.header("x-thread-id"));
     const temporary = named === undefined ? (referenceIn(messages)?.thread ?? newId()) : undefined;
     const conversation = new Conversation(service, c.get("identity"), named ?? (temporary as string), !named);
-    const view = await start(conversation, messages, !named, c.req.header("idempotency-key"));
+    const view = await (named
+      ? startInThread(conversation, messages, c.req.raw.headers)
+      : start(conversation, messages));
     const head = { id: `chatcmpl-${newId()}`, created: Math.floor(Date.now() / 1000), model };
     // Nobody can come back for the reply of a temporary thread, so its work ends when the client leaves.
     const leave = (): void => void (temporary && view.isOpen() && conversation.cancelInBackground());
@@ -77,22 +79,41 @@ export function addOpenAiRoutes(app: App, service: Service): void {
   });
 }
 
-async function start(
+/** In a temporary thread. */
+function start(conversation: Conversation, messages: readonly ChatMessage[]): Promise<ReplyView> {
+  const question = referenceIn(messages)?.question;
+  if (question) return conversation.answer(new Map([[question, answerIn(messages.at(-1) as ChatMessage)]]));
+  return conversation.send(toUserMessage(asOneMessage(messages)));
+}
+
+/** A request may arrive twice. It must then not be paid for again, and a "yes" must not approve the next call too. */
+async function startInThread(
   conversation: Conversation,
   messages: readonly ChatMessage[],
-  isTemporary: boolean,
-  key: string | undefined,
+  headers: Headers,
 ): Promise<ReplyView> {
   const last = messages.at(-1) as ChatMessage;
-  const message = toUserMessage(isTemporary ? asOneMessage(messages) : last.content);
-  let question = referenceIn(messages)?.question;
+  const message = toUserMessage(last.content);
+  const clientKey = headers.get("idempotency-key") ?? undefined;
+  const key = clientKey && keyOf(clientKey, message);
+  const earlier = key && (await conversation.answeredBefore(key));
+  if (earlier) return earlier;
+
+  // OpenAI's clients send a request again after a timeout or a lost connection, with no key.
+  const mayBeRepeat = !key && Number(headers.get("x-stainless-retry-count")) > 0;
   // A client that names its thread may send no history, and so no reference.
-  if (!isTemporary && !messages.some(({ role }) => role === "assistant")) {
-    const { exchanges, questions } = await conversation.history(1);
-    if (exchanges[0]?.message.content !== message.content) question = questions[0]?.id;
+  const mayAnswer = !messages.some(({ role }) => role === "assistant");
+  let question = referenceIn(messages)?.question;
+  if (!question && (mayAnswer || mayBeRepeat)) {
+    const { exchanges, questions, status } = await conversation.history(1);
+    const isSame = exchanges[0]?.message.content === message.content;
+    if (mayAnswer && !isSame) question = questions[0]?.id;
+    const replayed = mayBeRepeat && (question || (isSame && status === "running")) && (await conversation.replay());
+    if (replayed) return replayed;
   }
-  if (question) return conversation.answer(new Map([[question, answerIn(last)]]));
-  return conversation.send(message, isTemporary ? undefined : key);
+  return question
+    ? conversation.answer(new Map([[question, answerIn(last)]]), key)
+    : conversation.send(message, clientKey);
 }
 
 function toCompletion(outcome: Outcome, head: Head, temporary: string | undefined): Completion {
