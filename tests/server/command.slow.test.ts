@@ -43,22 +43,29 @@ async function withAddress(running) {
 
 const startServing = (file, ...flags) => withAddress(troupe(["serve", file, "--port", "0", ...flags]));
 
-test("after kill -9, a second process takes over what its client follows, and a restart the rest", async () => {
+test("it serves a workflow, and after kill -9 a second process takes over what its client follows, and a restart the rest", async () => {
   let hangs = true;
   const model = await startModel(() => (hangs ? ["Half", gate().opened] : "Whole"));
-  write("team.mjs", team);
-  const [first, second] = await Promise.all([startServing("team.mjs"), startServing("team.mjs")]);
+  write(
+    "poem.yaml",
+    "graph:\n  id: poem\n  start: [Poet]\n  nodes:\n    - { id: Poet, type: agent, config: { role: Write. } }\n  edges: []\n",
+  );
+  const [first, second] = await Promise.all([startServing("poem.yaml"), startServing("poem.yaml")]);
   expect(first.running.seen.stdout).toBe(`${first.url}\n`);
-  for (const id of ["followed", "left"]) await first.post(says("hi", { id }));
+  for (const id of ["followed", "left"]) await first.post(says("tides", { id }));
   await eventually(() => expect(model.requests).toHaveLength(2));
+  expect(model.requests[0].prompt).toContain("tides");
   const following = await fetch(`${second.url}/api/chat/followed/stream`);
   hangs = false;
   first.running.child.kill("SIGKILL");
   expect(textIn(await chunksOf(following))).toBe("Whole");
 
-  const third = await startServing("team.mjs");
+  const third = await startServing("poem.yaml");
   await eventually(() => expect(third.running.seen.stderr).toContain("Carrying on 1 interrupted exchange"));
-  expect([textIn(await chunksOf(third.post(says("hi", { id: "left" })))), model.requests.length]).toEqual(["Whole", 4]);
+  expect([textIn(await chunksOf(third.post(says("tides", { id: "left" })))), model.requests.length]).toEqual([
+    "Whole",
+    4,
+  ]);
 });
 
 test("it needs its token, refuses a large body, and finishes its answers after Ctrl-C", async () => {
@@ -92,16 +99,6 @@ test("it does not start off loopback without authentication, or with a role that
     { code: 2, stderr: expect.stringContaining("Give --token") },
     { code: 2, stderr: expect.stringContaining('Did you mean "Bot"?') },
   ]);
-});
-
-test("it serves a workflow", async () => {
-  await startModel(({ prompt }) => (prompt.includes("tides") ? "A poem" : "No task"));
-  write(
-    "poem.yaml",
-    "graph:\n  id: poem\n  start: [Poet]\n  nodes:\n    - { id: Poet, type: agent, config: { role: Write. } }\n  edges: []\n",
-  );
-  const { post } = await startServing("poem.yaml");
-  expect(textIn(await chunksOf(post(says("tides"))))).toBe("A poem");
 });
 
 test.each(["legacy", "auto"])("--stdio serves the MCP client in mode %s, with an approval as a form", async (mode) => {
