@@ -2,11 +2,12 @@ import { execFileSync } from "node:child_process";
 import { cpSync, existsSync, mkdtempSync, readdirSync, readFileSync, rmSync, symlinkSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
+import { Client, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
 import { afterAll, describe, expect, test, vi } from "vitest";
 import { bundle, fixture, setUpFeatures, withAll, withCopies, withNone } from "../support/bundles.js";
 import { checkout, node, start } from "../support/cli.js";
 import { hasPostgres, usePostgres } from "../support/postgres.js";
-import { startServer } from "../support/server.js";
+import { delta, event, startServer, startStream } from "../support/server.js";
 import { write } from "../support/teams.js";
 import { freePort, hasValkey, useValkey } from "../support/valkey.js";
 
@@ -166,7 +167,22 @@ describe.runIf(hasPostgres && hasValkey)("in a bundle", () => {
     expect((await run(["app.cjs", migrate])).stdout).toBe("done Approve\n");
   });
 
-  test("of Next.js, a route has threads in SQLite and every other feature", async () => {
+  /** Points the config in `folder` at a model that sends "One ", and "two" only after `finish`. */
+  async function startHalves(folder) {
+    const path = join(folder, "config2.yaml");
+    const before = readFileSync(path, "utf8");
+    let finish: () => void;
+    const finished = new Promise((resolve) => (finish = resolve));
+    const model = await startServer(async (_, response) => {
+      startStream(response).write(delta("One "));
+      await finished;
+      response.end(delta("two", "stop") + event("[DONE]"));
+    });
+    write(path, JSON.stringify(model.config({ input_price: 0, output_price: 0 })));
+    return { finish, restore: () => write(path, before) };
+  }
+
+  test("of Next.js, the handler streams and serves MCP from SQLite, and a route has every other feature", async () => {
     cpSync(fixture, "site", { recursive: true });
     await npm(["ci", "--no-audit"], "site");
     execFileSync("cp", ["-aln", `${await fullApp()}/node_modules/.`, "site/node_modules"]);
@@ -181,22 +197,44 @@ describe.runIf(hasPostgres && hasValkey)("in a bundle", () => {
     expect(built.code, built.stdout + built.stderr).toBe(0);
     expect(built.stdout + built.stderr).not.toMatch(/warning/i);
     // Hosts that deploy only the traced files need the driver among them.
-    expect(readFileSync("site/.next/server/app/api/chat/route.js.nft.json", "utf8")).toMatch(/@libsql\/[^"]+\.node/);
+    expect(readFileSync("site/.next/server/app/api/[...path]/route.js.nft.json", "utf8")).toMatch(
+      /@libsql\/[^"]+\.node/,
+    );
     cpSync(join(await fullApp(), "node_modules/pg"), "site/node_modules/pg", { recursive: true });
 
     await setUpFeatures("site");
     const port = await freePort();
     const server = next("start", "--hostname", "127.0.0.1", "--port", `${port}`);
     await vi.waitFor(() => expect(server.seen.stdout).toContain("Ready"), { timeout: 60_000 });
-    const post = async (path, body) =>
-      (await fetch(`http://127.0.0.1:${port}/api/${path}`, { method: "POST", body: JSON.stringify(body) })).json();
-    expect(await post("chat", { id: "a", text: "Hello" })).toEqual({ reply: "by chat", messages: 2 });
-    expect(await post("chat", { id: "a", text: "Again" })).toEqual({ reply: "by chat", messages: 4 });
+    const api = `http://127.0.0.1:${port}/api`;
+    const headers = { "content-type": "application/json" };
+    const post = (path, body) => fetch(`${api}/${path}`, { method: "POST", headers, body: JSON.stringify(body) });
+    const say = (text) =>
+      post("chat", { id: "a", messages: [{ id: text, role: "user", parts: [{ type: "text", text }] }] });
+    expect(await (await say("Hello")).text()).toMatch(/"delta":"by chat".*"status":"done"/s);
+
+    // The first half arrives while the model still holds back the second.
+    const halves = await startHalves("site");
+    let seen = "";
+    for await (const text of (await say("Again")).body.pipeThrough(new TextDecoderStream())) {
+      seen += text;
+      if (seen.includes('"delta":"One"')) halves.finish();
+    }
+    expect(seen).toMatch(/"delta":"One".*"delta":" two".*"status":"done"/s);
+    halves.restore();
+    expect((await (await fetch(`${api}/chat/a`)).json()).messages).toHaveLength(4);
+
+    const client = new Client({ name: "test", version: "1" });
+    await client.connect(new StreamableHTTPClientTransport(new URL(`${api}/mcp`)));
+    const { structuredContent } = await client.callTool({ name: "team", arguments: { message: "Hello" } });
+    expect(structuredContent).toMatchObject({ status: "done", reply: "by chat" });
+    await client.close();
+
     const expected = {
       ...withAll,
       anthropic: withNone.anthropic,
       unnamed: expect.stringContaining("minified"),
     };
-    expect(await post("feature", Object.keys(expected))).toEqual(expected);
+    expect(await (await post("feature", Object.keys(expected))).json()).toEqual(expected);
   });
 });

@@ -82,6 +82,7 @@ export const withNone = {
   ollama: "by ollama",
   graph: "by chat",
   workflow: "by chat",
+  evals: 1,
   ownNames: ["RoundTable", "Role", "Architect", "Lead", "WritePRD"],
   tracing: missing("@opentelemetry/api"),
   embedded: missing("node-llama-cpp"),
@@ -89,6 +90,8 @@ export const withNone = {
   mcp: missing("@modelcontextprotocol/client"),
   postgres: missing("pg"),
   sqlite: missing("libsql"),
+  server: missing("libsql"),
+  serverMcp: missing("@modelcontextprotocol/server"),
   memory: missing("libsql"),
   cluster: missing("bullmq ioredis"),
   pdf: missing("pdfkit fontkit marked"),
@@ -100,6 +103,7 @@ export const withCopies = {
   tracing: "chat stand-in",
   anthropic: "by anthropic",
   mcp: "desk ran look",
+  serverMcp: true,
   postgres: "by chat",
 };
 
@@ -107,6 +111,7 @@ export const withCopies = {
 export const withAll = {
   ...withCopies,
   sqlite: "by chat",
+  server: "by chat",
   memory: "by chat",
   cluster: [],
   pdf: expect.stringContaining("Wrote deep_research/report.pdf"),
