@@ -94,7 +94,7 @@ async function startInThread(
 ): Promise<ReplyView> {
   const last = messages.at(-1) as ChatMessage;
   const message = toUserMessage(last.content);
-  const clientKey = headers.get("idempotency-key") ?? undefined;
+  const clientKey = headers.get("idempotency-key") || undefined;
   const key = clientKey && keyOf(clientKey, message);
   const earlier = key && (await conversation.answeredBefore(key));
   if (earlier) return earlier;
