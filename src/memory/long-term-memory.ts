@@ -5,6 +5,8 @@ import { activeRuns } from "../run/run.js";
 import { rootRunId } from "../util/fork-ids.js";
 import { shortHash } from "../util/ids.js";
 import { check, checkOptions } from "../util/validate.js";
+// It declares `memoryCopies` on a run.
+import type {} from "./copies.js";
 import { Database } from "./database.js";
 import { indexWords, searchKeywords } from "./keywords.js";
 import { deleteVectors, type Unembedded, type Vector, Vectors } from "./vectors.js";
