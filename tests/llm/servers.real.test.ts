@@ -88,7 +88,7 @@ describe.each(["ollama", "llama-server"].flatMap((name) => ["responses", "messag
       const withHistory = (request, next) =>
         next({ ...request, messages: [...request.messages, { role: "assistant", content: "", toolCalls }] });
       const options = { tools: [adder], partial: true, maxToolRounds: 1 };
-      const { error, usage } = await askOnce(config({ max_token: 16 }), options, {
+      const { error, usage } = await askOnce(config({ max_token: 64 }), options, {
         prompt: "1 + 2?",
         use: [{ call: withHistory }],
       });

@@ -1,5 +1,5 @@
 import { execFileSync } from "node:child_process";
-import { cpSync, existsSync, mkdtempSync, readdirSync, readFileSync, rmSync, symlinkSync } from "node:fs";
+import { cpSync, existsSync, mkdtempSync, readdirSync, readFileSync, rmSync, symlinkSync, utimesSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { Client, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
@@ -23,6 +23,7 @@ async function npm(args, cwd) {
 
 /** A repository of the files as they are now, committed or not. */
 function repository() {
+  if (existsSync("source")) return resolve("source");
   for (const file of git("-C", checkout, "ls-files", "-co", "--exclude-standard").trim().split("\n")) {
     if (existsSync(join(checkout, file))) cpSync(join(checkout, file), join("source", file));
   }
@@ -32,25 +33,39 @@ function repository() {
   return resolve("source");
 }
 
-// The package is packed once, and installed once with its optional dependencies and once without.
+// The package is installed once from its git URL with its optional dependencies, and once from `npm pack` without.
 const shared = mkdtempSync(join(tmpdir(), "troupe-package-"));
 afterAll(() => rmSync(shared, { recursive: true, force: true }));
 
-async function packed(source = checkout) {
-  const find = () => readdirSync(shared).find((name) => name.endsWith(".tgz"));
-  if (!find()) await npm(["pack", "--pack-destination", shared], source);
-  return join(shared, find());
+/** Makes a folder in `shared`, unless an earlier test has. */
+async function once(name, make) {
+  const folder = join(shared, name);
+  if (!existsSync(folder)) await make(folder);
+  return folder;
 }
 
-async function installIn(app, ...args) {
-  if (existsSync(join(app, "package-lock.json"))) return app;
+/** It borrows this checkout's packages. The start of `.ci/run` is the test of installing them. */
+const clone = () =>
+  once("clone", (folder) => {
+    git("clone", "-q", repository(), folder);
+    symlinkSync(join(checkout, "node_modules"), join(folder, "node_modules"));
+    write(join(folder, ".git/info/exclude"), "node_modules");
+    // Older than the packages, so that `npm start` leaves them alone.
+    utimesSync(join(folder, "package-lock.json"), 0, 0);
+  });
+
+function installIn(app, ...args) {
   write(join(app, "package.json"), "{}");
-  await npm(["install", ...args, "--no-audit"], app);
-  return app;
+  return npm(["install", ...args, "--no-audit"], app);
 }
 
-const fullApp = async (source) => installIn(join(shared, "full"), await packed(source));
-const bareApp = async () => installIn(join(shared, "bare"), await packed(), "@types/node@20", "--omit=optional");
+const fullApp = () => once("full", (app) => installIn(app, `git+file://${repository()}`));
+const bareApp = () =>
+  once("bare", async (app) => {
+    await npm(["pack", "--pack-destination", shared], await clone());
+    const packed = readdirSync(shared).find((name) => name.endsWith(".tgz"));
+    await installIn(app, join(shared, packed), "@types/node@20", "--omit=optional");
+  });
 
 async function expectToWork(app) {
   const server = await startServer(() => "an answer");
@@ -67,21 +82,21 @@ async function expectToWork(app) {
   expect([(await command("validate", "election.ts")).code, (await command("--init-config")).code]).toEqual([0, 0]);
 }
 
-test("a fresh clone starts with npm start alone, and what npm pack makes of it runs a team elsewhere", async () => {
+test("a clone is built and started by npm start, and what npm pack makes of it runs a team elsewhere", async () => {
   const server = await startServer(() => "an answer");
-  git("clone", "-q", repository(), "clone");
+  const folder = await clone();
   const config = write("mine.yaml", JSON.stringify(server.config()));
-  expect((await npm(["start", "--silent", "--", "My own idea", "--config", config], "clone")).stdout).toBe(
+  expect((await npm(["start", "--silent", "--", "My own idea", "--config", config], folder)).stdout).toBe(
     "an answer\n",
   );
   expect(server.requests[0].prompt).toContain("My own idea");
-  expect(git("-C", "clone", "status", "--porcelain")).toBe("");
+  expect(git("-C", folder, "status", "--porcelain")).toBe("");
 
-  await expectToWork(await fullApp("clone"));
+  await expectToWork(await bareApp());
 });
 
 test("the package installs from a git URL", async () => {
-  await expectToWork(await installIn(resolve("app"), `git+file://${repository()}`));
+  await expectToWork(await fullApp());
 });
 
 test("the types of every entry point compile, and can be named, in a project that has no optional package", async () => {

@@ -30,7 +30,9 @@ describe.runIf(existsSync(peers))("MetaGPT's own files", () => {
       .replace(/YOUR_API_(KEY|VERSION)/g, "filled-in")
       .replace(/^( {2}(?:api_key|model)): ""/gm, "$1: filled-in");
     const { reason, warnings } = await load(write("filled.yaml", filled));
-    expect([reason, warnings]).toEqual(["budget", []]);
+    // One of the files has entries for the company's roles, which this team lacks.
+    const others = warnings.filter(({ message }) => !message.includes("under roles: is not the name"));
+    expect([reason, others]).toEqual(["budget", []]);
   });
 
   test.each([

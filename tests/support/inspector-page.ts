@@ -26,7 +26,7 @@ export async function openLive(start, options) {
   const [live, stop] = [new LiveRun(), new AbortController()];
   const result = start({ human: live.ask, onEvent: live.onEvent, signal: stop.signal });
   await vi.waitUntil(() => live.run, { timeout: 20_000, interval: 10 });
-  const page = await openPage((await inspect(new FolderSource(["storage"], live))).url, options);
+  const page = await openPage((await inspect(new FolderSource(["storage"], new Map([[live.run, live]])))).url, options);
   onTestFinished(async () => {
     stop.abort();
     await result;

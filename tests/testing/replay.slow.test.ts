@@ -598,8 +598,10 @@ describe("an example", () => {
     },
   };
   let copies = 0;
+  // Those in evals/ take their input from cases, and examples.slow.test.ts runs them.
   const runnable = readdirSync(example("."), { recursive: true }).filter(
-    (name) => /\.(ts|yaml)$/.test(name) && /^(export default|graph:)/m.test(readFileSync(example(name), "utf8")),
+    (name) =>
+      /^(?!evals).*\.(ts|yaml)$/.test(name) && /^(export default|graph:)/m.test(readFileSync(example(name), "utf8")),
   );
 
   test.for(runnable)("%s replays with no server and no config", async (name, { skip }) => {
