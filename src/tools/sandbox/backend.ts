@@ -3,7 +3,7 @@ import type { CopyFolder } from "./copy-folder.js";
 
 /**
  * A way to run model-written code. To add one, implement this in `backends/` and list it in `backends/index.ts`.
- * tests/tools/sandbox-contract.test.ts then checks it, including each guarantee that it declares.
+ * tests/tools/sandbox-contract.slow.test.ts then checks it, including each guarantee that it declares.
  */
 export interface SandboxBackend {
   readonly name: string;
