@@ -17,7 +17,9 @@ function run(command) {
   process.exitCode = spawnSync(command, { shell: true, stdio: ["ignore", 2, 2] }).status ?? 1;
 }
 
-if (changedAt("node_modules/.package-lock.json") < changedAt("package-lock.json")) {
+// With --no-install it is the script `prepare`, which npm runs in an install, and before `npx troupe` in a clone.
+const mayInstall = !process.argv.includes("--no-install");
+if (mayInstall && changedAt("node_modules/.package-lock.json") < changedAt("package-lock.json")) {
   console.error("Installing dependencies. This happens once.");
   // `npm ci` builds too.
   run("npm ci --include=dev --no-audit --loglevel=error");
