@@ -1,4 +1,4 @@
-// What is particular to OpenAI's Responses API and Anthropic's Messages API. provider-contract.test.ts has the rest.
+// What is particular to OpenAI's Responses API and Anthropic's Messages API. provider-contract.slow.test.ts has the rest.
 import { createHash } from "node:crypto";
 import { readFileSync } from "node:fs";
 import fc from "fast-check";
