@@ -33,6 +33,14 @@ describe("a handoff", () => {
     expect(rolesOf(model)).toEqual(["Triage", "Billing", "Billing", "Triage"]);
   });
 
+  test("after another in the same reply is not run, so nothing says that it took place", async () => {
+    const model = scriptedModel([[to("Billing"), to("Tech")], "Refunded."]);
+    const started = [];
+    const onEvent = ({ type, tool }) => type === "toolStart" && started.push(tool);
+    await support(model).run({ idea: "Charged twice", onEvent });
+    expect([started, rolesOf(model)]).toEqual([["transfer_to_Billing"], ["Triage", "Billing"]]);
+  });
+
   test("is saved, replayed and forked, also by a team that is rebuilt from its file", async () => {
     const model = scriptedModel([to("Billing"), "One.", "Two.", "Hello.", "Again."]);
     await support(model, { storage: "run" }).run({ idea: "first" });

@@ -103,12 +103,17 @@ export class ToolRounds {
   ): Promise<PromptPart> {
     const { tools, step, asker } = this.#caller;
     const pending: Promise<ToolResult>[] = [];
+    const [, ...laterHandoffs] = toolCalls.filter(({ name }) => {
+      const called = tools.get(name);
+      return called && asker.handoffs?.has(called);
+    });
     for (const [index, call] of toolCalls.entries()) {
       const { name, arguments: args } = call;
+      const limit = index >= maxCallsAtOnce ? `${maxCallsAtOnce} calls` : laterHandoffs.includes(call) && "one handoff";
       pending.push(
-        index < maxCallsAtOnce
-          ? callTool({ ...this.#caller, notOffered, callId: call.id }, origin, name, args)
-          : Promise.resolve({ text: `Error: not run, because a reply may hold ${maxCallsAtOnce} calls at most.` }),
+        limit
+          ? Promise.resolve({ text: `Error: not run, because a reply may hold ${limit} at most.` })
+          : callTool({ ...this.#caller, notOffered, callId: call.id }, origin, name, args),
       );
       if (afterEachCall && !notOffered?.includes(name)) await pending.at(-1)?.then(() => afterEachCall(call));
     }
