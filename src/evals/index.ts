@@ -12,6 +12,6 @@ export type {
   ScoreSummary,
 } from "./report/schema.js";
 export type { EvalToolCall } from "./sample/log.js";
-export type { Score, Scorer, ScorerInput } from "./scorer.js";
+export type { Scorer, ScorerInput, ScorerResult } from "./scorer.js";
 export { command, contains, exact, type JudgeOptions, judge, type MatchOptions, matchesSchema } from "./scorers.js";
 export type { EvalTarget, Evaluable } from "./target.js";

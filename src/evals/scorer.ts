@@ -32,11 +32,11 @@ export interface ScorerInput<Output = unknown, Input = unknown, Expected = unkno
 }
 
 /** Higher is better. True is 1 and false is 0, and no score is below 0. */
-export type Score = boolean | number | { readonly score: boolean | number; readonly reason?: string };
+export type ScorerResult = boolean | number | { readonly score: boolean | number; readonly reason?: string };
 
 export type Scorer<Output = unknown, Input = unknown, Expected = unknown> = (
   run: ScorerInput<Output, Input, Expected>,
-) => Score | Promise<Score>;
+) => ScorerResult | Promise<ScorerResult>;
 
 const valueSchema = z.union([z.boolean().transform(Number), z.number().nonnegative()]);
 export const scoreSchema = z.union([

@@ -7,7 +7,7 @@ import { check, checkOptions, functionOf } from "../util/validate.js";
 /** A number from 0 to 1, or an object that has one as `score`. */
 export type Score = number | { readonly score: number };
 
-export interface Attempt<Candidate, SubtaskResult extends Score = Score> {
+export interface Attempt<Candidate, Result extends Score = Score> {
   /** Counts from 0. */
   readonly index: number;
   /** For `ctx.ask`. Undefined for the first draft, and later a config that gives a fresh sample. */
@@ -15,21 +15,21 @@ export interface Attempt<Candidate, SubtaskResult extends Score = Score> {
   /** The best candidate so far. */
   readonly best: Candidate | undefined;
   /** What `score` returned for `best`. */
-  readonly result: SubtaskResult | undefined;
+  readonly result: Result | undefined;
 }
 
-export interface BestOfOptions<Candidate, SubtaskResult extends Score = Score> {
+export interface BestOfOptions<Candidate, Result extends Score = Score> {
   /** The maximum number of candidates, including the first draft. By default 5. */
   readonly samples?: number;
   /** Returns undefined if the attempt produced nothing usable. */
-  generate(attempt: Attempt<Candidate, SubtaskResult>): Candidate | undefined | Promise<Candidate | undefined>;
+  generate(attempt: Attempt<Candidate, Result>): Candidate | undefined | Promise<Candidate | undefined>;
   /** A score of 1 ends the search. */
-  score(candidate: Candidate): SubtaskResult | Promise<SubtaskResult>;
+  score(candidate: Candidate): Result | Promise<Result>;
 }
 
 /** `result` is what `score` returned for `best`. `attempts` is the number of calls to `generate`. */
-export type BestOfResult<Candidate, SubtaskResult extends Score = Score> = { readonly attempts: number } & (
-  | { readonly best: Candidate; readonly result: SubtaskResult }
+export type BestOfResult<Candidate, Result extends Score = Score> = { readonly attempts: number } & (
+  | { readonly best: Candidate; readonly result: Result }
   | { readonly best: undefined; readonly result: undefined }
 );
 
@@ -41,12 +41,12 @@ const optionsSchema = z.object({
 const scoreSchema = z.number("expected a number from 0 to 1, or an object with such a score").min(0).max(1);
 
 /** Generates candidates until one scores 1 or `samples` is reached. The earliest wins a tie. */
-export async function bestOf<Candidate, SubtaskResult extends Score>(
-  options: BestOfOptions<Candidate, SubtaskResult>,
-): Promise<BestOfResult<Candidate, SubtaskResult>> {
+export async function bestOf<Candidate, Result extends Score>(
+  options: BestOfOptions<Candidate, Result>,
+): Promise<BestOfResult<Candidate, Result>> {
   const { samples } = checkOptions(optionsSchema, options, "bestOf()");
   const seen: Candidate[] = [];
-  let current: { best: Candidate; result: SubtaskResult } | { best: undefined; result: undefined } = {
+  let current: { best: Candidate; result: Result } | { best: undefined; result: undefined } = {
     best: undefined,
     result: undefined,
   };

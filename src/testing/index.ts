@@ -1,4 +1,4 @@
-export { type ContractCase, type ContractOptions, providerContract } from "./provider-contract/index.js";
+export { type ContractCase, type ProviderContractOptions, providerContract } from "./provider-contract/index.js";
 export type { StandIn, StandInReply, StartStandIn } from "./provider-contract/stand-in.js";
 export { type OrMaker, type Replayed, type ReplayOptions, replay } from "./replay/index.js";
 export type { Ending } from "./replay/recording.js";

@@ -14,7 +14,7 @@ export interface ContractCase {
   readonly run: () => Promise<void>;
 }
 
-export interface ContractOptions {
+export interface ProviderContractOptions {
   /** What the provider's API does not have. Those cases are left out, as are tools and files unless it takes them. */
   readonly without?: readonly ("reasoning" | "signatures" | "usage" | "cache" | "refusals" | "schemas" | "images")[];
 }
@@ -26,7 +26,7 @@ const standInSchema = z.object({ requests: z.array(z.unknown()) });
 export function providerContract(
   provider: Provider,
   startStandIn: StartStandIn,
-  options: ContractOptions = {},
+  options: ProviderContractOptions = {},
 ): ContractCase[] {
   check(z.object({ complete: z.function() }), provider, "providerContract() provider");
   check(z.function(), startStandIn, "providerContract() startStandIn");
