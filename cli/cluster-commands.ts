@@ -16,18 +16,19 @@ export function addClusterCommands(program: Command, exitWith: (code: number) =>
       .option("--wait", "show the run until it stops, and print its result")
       .option(...flags.jsonFlag);
   const commandWithLimits = (usage: string, description: string): Command =>
-    commandWithWait(usage, description)
+    flags
+      .addBudgetFlags(commandWithWait(usage, description))
       .option(...flags.roundsFlag)
-      .option(...flags.stepsFlag)
-      .option(...flags.investmentFlag)
-      .option(...flags.tokensFlag)
-      .option(...flags.callsFlag);
+      .option(...flags.stepsFlag);
 
-  command("worker <file>", "serve a team, a graph or a workflow to those who submit runs")
+  flags
+    .addBudgetFlags(
+      command("worker <file>", "serve a team, a graph or a workflow to those who submit runs"),
+      "any one run",
+    )
     .option("--concurrency <runs>", "how many runs it has at once (default: 10)", flags.positiveInteger(10))
     .option("--keep <time>", "how long a finished run is kept, or forever (default: 7d)", flags.seconds)
     .option("--lock <time>", "how long it may be silent before its runs go to others (default: 8s)", flags.seconds)
-    .option(flags.investmentFlag[0], "the maximum that any one run may spend", flags.investmentFlag[2])
     .option("--workspace <folder>", "holds a folder for the files of each run (default: workspace)")
     .option(...flags.varFlag)
     .option(...flags.functionsFlag)

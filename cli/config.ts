@@ -1,5 +1,4 @@
 import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
-import { createRequire } from "node:module";
 import { homedir } from "node:os";
 import { dirname, join, resolve } from "node:path";
 import type { AgentRun } from "../src/agent/services.js";
@@ -18,6 +17,7 @@ import { findSettingsProblem } from "../src/tools/mcp-server.js";
 import { messageOf, TroupeError } from "../src/util/errors.js";
 import { privateFile, privateFolder } from "../src/util/file-modes.js";
 import { publicUrl } from "../src/util/secrets.js";
+import { packageFolder } from "./package-folder.js";
 import { printResult, say } from "./print.js";
 
 interface Section {
@@ -32,7 +32,7 @@ interface Section {
 export function initConfig(): void {
   const chosen = process.env.TROUPE_CONFIG;
   const file = chosen ? resolve(chosen) : join(homedir(), ".troupe", "config2.yaml");
-  const starter = join(dirname(createRequire(import.meta.url).resolve("troupe/package.json")), "config2.yaml");
+  const starter = join(packageFolder, "config2.yaml");
   const existing = chosen ? undefined : defaultFiles().find((found) => dirname(found) === dirname(file));
   try {
     mkdirSync(dirname(file), { recursive: true, mode: privateFolder });

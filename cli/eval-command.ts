@@ -2,9 +2,10 @@ import type { Command } from "commander";
 import * as flags from "./flags.js";
 
 export function addEvalCommand(program: Command, exitWith: (code: number) => void): void {
-  program
-    .command("eval")
-    .description("run a team, role, graph or workflow on many cases, score it, and compare it with a baseline")
+  flags
+    .addBudgetFlags(program.command("eval"), "the whole eval")
+    .summary("run a team, role, graph or workflow on many cases, score it, and compare it with a baseline")
+    .description("Runs a file on many cases, and scores it. Its budget is $3 unless you give one.")
     .argument(
       "<file>",
       "a .yaml workflow, or a module whose default export is what to run; it may export scorers and setup",
@@ -25,9 +26,6 @@ export function addEvalCommand(program: Command, exitWith: (code: number) => voi
     .option("--threshold <[NAME=]SCORE>", "exit with 1 if this mean, or any, is lower; may be repeated", flags.collect)
     .option("--fail-if-worse", "exit with 1 if a score is worse than in the baseline by more than noise")
     .option("--output <file>", "write the rows to a .csv or .jsonl file")
-    .option(flags.investmentFlag[0], "the budget of the whole eval (default: 3)", flags.investmentFlag[2])
-    .option(flags.tokensFlag[0], "the maximum tokens of the whole eval", flags.tokensFlag[2])
-    .option(flags.callsFlag[0], "the maximum model calls of the whole eval", flags.callsFlag[2])
     .option(...flags.roundsFlag)
     .option(...flags.varFlag)
     .option(...flags.functionsFlag)

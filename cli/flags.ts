@@ -1,4 +1,4 @@
-import { InvalidArgumentError, Option } from "commander";
+import { type Command, InvalidArgumentError, Option } from "commander";
 
 export function numberParser(pattern: RegExp, expected: string): (text: string) => number {
   return (text) => {
@@ -41,21 +41,6 @@ export const stepsFlag = [
   "for a StateGraph: the maximum number of node runs",
   positiveInteger(50),
 ] as const;
-export const investmentFlag = [
-  "--investment <dollars>",
-  "the budget of the whole run",
-  numberParser(/^\$?(\d+\.?\d*|\.\d+)$/, "an amount in dollars, such as 2.50"),
-] as const;
-export const tokensFlag = [
-  "--max-tokens <tokens>",
-  "the maximum tokens of the whole run",
-  positiveInteger(100_000),
-] as const;
-export const callsFlag = [
-  "--max-calls <calls>",
-  "the maximum model calls of the whole run",
-  positiveInteger(50),
-] as const;
 export const sendToFlag = ["--send-to <address...>", "who gets the idea (default: everyone)"] as const;
 export const networkFlag = ["--allow-network", "let sandboxed code reach the network"] as const;
 export const unsandboxedFlag = [
@@ -81,3 +66,12 @@ export const storeOption = (): Option =>
   new Option("--store <url>", "the database that has the runs: sqlite:PATH, or postgres://...").env("TROUPE_STORE");
 export const redisOption = (): Option =>
   new Option("--redis <url>", "the address of Valkey or Redis").env("TROUPE_REDIS");
+
+/** Adds the three caps of a budget. `scope` says what they cap, such as "the whole run". */
+export function addBudgetFlags(command: Command, scope = "the whole run"): Command {
+  const dollars = numberParser(/^\$?(\d+\.?\d*|\.\d+)$/, "an amount in dollars, such as 2.50");
+  return command
+    .option("--investment <dollars>", `the budget of ${scope}`, dollars)
+    .option("--max-tokens <tokens>", `the maximum tokens of ${scope}`, positiveInteger(100_000))
+    .option("--max-calls <calls>", `the maximum model calls of ${scope}`, positiveInteger(50));
+}

@@ -6,6 +6,7 @@ import type { Servable } from "../src/cluster/index.js";
 import { type FlowDefinition, flowKey } from "../src/graph/definition.js";
 import type { Flow } from "../src/graph/flow.js";
 import type { Fields } from "../src/graph/keys.js";
+import { isTeamOrRole, toTeam } from "../src/team/nested/to-team.js";
 import type { Team } from "../src/team/team.js";
 import { messageOf, TroupeError } from "../src/util/errors.js";
 import type { Workflow, WorkflowOptions } from "../src/workflow/index.js";
@@ -27,7 +28,7 @@ export type Loaded =
   { team: Team; idea?: string } | { graph: AnyGraph; idea?: string | Fields } | { workflow: Workflow; idea?: string };
 
 const badExportMessage =
-  'its default export must be a Team, a graph or a function that returns one, such as "export default new Team().hire([...])".';
+  'its default export must be a Team, a Role, a graph or a function that returns one, such as "export default new Team().hire([...])".';
 
 function fileError(file: string, message: string, cause?: unknown): TroupeError {
   return new TroupeError("INVALID_ARGUMENT", `${file}: ${message}`, { cause });
@@ -118,12 +119,11 @@ export async function loadExports(file: string): Promise<Exports & { made: unkno
   return { default: exported, idea, made };
 }
 
-/** It throws unless the module gives a team or a graph. */
+/** It throws unless the module gives a team, a role or a graph. */
 export function toLoaded(file: string, { made: runnable, ...exported }: Exports & { made: unknown }): Loaded {
   const idea = typeof exported.idea === "string" ? exported.idea : undefined;
-  const kind = protocolOf(runnable)?.kind;
-  if (kind === "team") return { team: runnable as Team, idea };
-  if (kind !== "graph") throw fileError(file, badExportMessage);
+  if (isTeamOrRole(runnable)) return { team: toTeam(runnable), idea };
+  if (protocolOf(runnable)?.kind !== "graph") throw fileError(file, badExportMessage);
   if (graphTraits(runnable as AnyGraph).isWorkflow) return { workflow: runnable as Workflow, idea };
   return { graph: runnable as AnyGraph, idea: exported.idea as string | Fields | undefined };
 }

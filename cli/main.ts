@@ -48,12 +48,9 @@ const program = new Command("troupe")
 
 /** A command with the flags that every run takes. */
 function runningCommand(name: string, options?: CommandOptions): Command {
-  return program
-    .command(name, options)
+  return flags
+    .addBudgetFlags(program.command(name, options))
     .option(...flags.roundsFlag)
-    .option(...flags.investmentFlag)
-    .option(...flags.tokensFlag)
-    .option(...flags.callsFlag)
     .option("--recover-path <path>", "resume a saved run: its folder or its team.json, or its name in --store")
     .option(
       "--storage <folder>",
@@ -102,7 +99,7 @@ runningCommand("run")
   .description("run a team, a graph or a workflow")
   .argument(
     "<file>",
-    "a .yaml workflow, or a .ts or .js module whose default export is a team or a graph, or makes one",
+    "a .yaml workflow, or a .ts or .js module whose default export is a team, a role or a graph, or makes one",
   )
   .argument(
     "[idea]",
@@ -115,6 +112,12 @@ runningCommand("run")
   .option("--attach <file>", "for a workflow: a file that goes with the task; may be repeated", flags.collect)
   .option(...flags.mcpFlag)
   .action(async (file, idea, options) => exitWith(await runFile(file, idea, options)));
+
+program
+  .command("init")
+  .description("write a small project that runs and has a test")
+  .argument("[folder]", "a new or empty one", ".")
+  .action(async (folder) => (await import("./init.js")).initProject(folder));
 
 program
   .command("validate")

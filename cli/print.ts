@@ -63,7 +63,9 @@ function printError(error: unknown): void {
   const isOurs = error instanceof TroupeError && error.code !== "ACTION_FAILED" && error.code !== "INVALID_ARGUMENT";
   const frames = (inCode?.stack ?? "")
     .split("\n")
-    .filter((line) => /^\s+at .*[\\/]/.test(line) && !/node_modules|node:|[\\/]dist[\\/](src|cli)[\\/]/.test(line));
+    .filter(
+      (line) => /^\s+at .*[\\/]/.test(line) && !/node_modules|node:|[\\/]dist[\\/](src|cli|chunks)[\\/]/.test(line),
+    );
   if (!isOurs && frames.length > 0) say(frames.slice(0, 5).join("\n"), "dim");
 }
 

@@ -2,8 +2,8 @@ import { type Command, Option } from "commander";
 import * as flags from "./flags.js";
 
 export function addServeCommand(program: Command, exitWith: (code: number) => void): void {
-  program
-    .command("serve")
+  flags
+    .addBudgetFlags(program.command("serve"), "each exchange")
     .description("serve a team, a graph or a workflow to useChat, AG-UI, OpenAI and MCP clients")
     .argument("<file>", "a .yaml workflow, or a module whose default export is Threads, a team or a graph")
     .option("--port <port>", "0 takes any that is free", flags.numberParser(/^\d{1,5}$/, "a port, such as 8080"), 4141)
@@ -11,7 +11,6 @@ export function addServeCommand(program: Command, exitWith: (code: number) => vo
     .addOption(new Option("--token <token>", "the bearer token that clients must send").env("TROUPE_TOKEN"))
     .option("--stdio", "serve MCP alone, on standard input and output")
     .option("--role <name>", "a role that the user hears; may be repeated (default: all)", flags.collect)
-    .option(flags.investmentFlag[0], "the budget of each exchange", flags.investmentFlag[2])
     .addOption(flags.storeOption())
     .option(...flags.varFlag)
     .option(...flags.functionsFlag)

@@ -19,19 +19,19 @@ import { sqliteStore } from "../src/stores/index.js";
 import type { Threads } from "../src/threads/threads.js";
 import { messageOf, toStopReason } from "../src/util/errors.js";
 import { loadOptional } from "../src/util/optional.js";
+import { type BudgetFlags, toCaps } from "./budget.js";
 import { type LoadFlags, loadServableWithExports } from "./load.js";
 import { nextSignal } from "./next-signal.js";
 import { printResult, reserveStandardOutput, say, usageError } from "./print.js";
 import { type SandboxFlags, sandboxConfig } from "./run-flags.js";
 import { openStoreFlag, type StoreFlags } from "./store.js";
 
-interface ServeFlags extends LoadFlags, StoreFlags, SandboxFlags {
+interface ServeFlags extends BudgetFlags, LoadFlags, StoreFlags, SandboxFlags {
   readonly port: number;
   readonly host: string;
   readonly token?: string;
   readonly stdio?: boolean;
   readonly role?: string[];
-  readonly investment?: number;
 }
 
 /** How long a stop waits for the exchanges that are under way, in seconds. Docker kills after 10. */
@@ -69,8 +69,9 @@ async function openThreads(source: ServedSource, file: string, flags: ServeFlags
   return toThreads(source, { store: (await openStoreFlag(flags, { create: true })) ?? sqliteStore(path), config });
 }
 
-function withFlags(options: HandlerOptions, { token, role, investment }: ServeFlags): HandlerOptions {
-  const merged = { ...options, roles: role ?? options.roles, budget: investment ?? options.budget };
+function withFlags(options: HandlerOptions, flags: ServeFlags): HandlerOptions {
+  const { token, role } = flags;
+  const merged = { ...options, roles: role ?? options.roles, budget: toCaps(flags) ?? options.budget };
   if (token === undefined) return merged;
   if (!/^[\x21-\x7e]+$/.test(token)) throw usageError("The token must not be empty, and must be ASCII with no spaces.");
   if (options.authenticate) throw usageError("The file has its own authenticate. Leave out --token and TROUPE_TOKEN.");

@@ -2,23 +2,23 @@ import { startWorker } from "../src/cluster/index.js";
 import type { RunEvent } from "../src/index.js";
 import { toStopReason } from "../src/util/errors.js";
 import { publicUrl } from "../src/util/secrets.js";
+import { type BudgetFlags, toCaps } from "./budget.js";
 import { type ClusterFlags, clusterOptions } from "./cluster.js";
 import { type LoadFlags, loadServable } from "./load.js";
 import { nextSignal } from "./next-signal.js";
 import { describeUsage, say } from "./print.js";
 import { type SandboxFlags, sandboxConfig } from "./run-flags.js";
 
-interface WorkerFlags extends ClusterFlags, LoadFlags, SandboxFlags {
+interface WorkerFlags extends BudgetFlags, ClusterFlags, LoadFlags, SandboxFlags {
   readonly concurrency?: number;
   readonly keep?: number;
   readonly lock?: number;
-  readonly investment?: number;
   readonly workspace?: string;
 }
 
 /** `troupe worker`. */
 export async function serveFile(file: string, flags: WorkerFlags): Promise<void> {
-  const { concurrency, keep, lock, investment, workspace } = flags;
+  const { concurrency, keep, lock, workspace } = flags;
   const address = clusterOptions(flags);
   const onWarning = (message: string): void => say(`warning: ${message}`, "yellow");
   const onEvent = (event: RunEvent): void => {
@@ -37,7 +37,7 @@ export async function serveFile(file: string, flags: WorkerFlags): Promise<void>
     concurrency,
     keep,
     lock,
-    budget: investment,
+    budget: toCaps(flags),
     workspace,
     config: sandboxConfig(flags),
     onEvent,

@@ -11,7 +11,9 @@ import type { RunInput } from "../graph/graph-file.js";
 import { parseCommandInput } from "../graph/keys.js";
 import type { RunResult } from "../run/lifecycle.js";
 import type { TeamInput } from "../team/execution.js";
+import { isTeamOrRole, toTeam } from "../team/nested/to-team.js";
 import { markAsUsed, unsharedTeam } from "../team/nested/unshared-team.js";
+import type { Role } from "../team/role.js";
 import type { Team } from "../team/team.js";
 import { checkRole } from "../team/validation/check-roles.js";
 import type { Threads } from "../threads/threads.js";
@@ -20,8 +22,8 @@ import { checkOptions } from "../util/validate.js";
 import { isThreads, threadGraph } from "./served-threads.js";
 import type { RunRecord } from "./status.js";
 
-/** A team, a graph, a pattern, a workflow or threads. */
-export type Served = Team | Threads | Pick<Flow<never, unknown>, "name" | "validate" | "toMermaid">;
+/** A team, a role, a graph, a pattern, a workflow or threads. */
+export type Served = Team | Role | Threads | Pick<Flow<never, unknown>, "name" | "validate" | "toMermaid">;
 /** What a worker serves: one of those, or a function that makes one for each run. */
 export type Servable = Served | (() => Served | Promise<Served>);
 
@@ -44,12 +46,11 @@ const teamOptionsSchema = z.object({ n_round: z.number().optional() });
 export async function createServedRun(servable: Servable, setup: CheckedSetup = {}): Promise<ServedRun> {
   const served = typeof servable === "function" ? await servable() : servable;
   if (isThreads(served)) return threadsRun(served, setup);
-  const kind = protocolOf(served)?.kind;
-  if (kind === "graph") return graphRun(served as Flow<unknown, unknown>);
-  if (kind === "team") return teamRun(unsharedTeam(served as Team, served === servable));
+  if (isTeamOrRole(served)) return teamRun(unsharedTeam(toTeam(served), served === servable));
+  if (protocolOf(served)?.kind === "graph") return graphRun(served as Flow<unknown, unknown>);
   throw new TroupeError(
     "INVALID_ARGUMENT",
-    "A worker serves a Team, a graph, a workflow or Threads, or a function that makes one.",
+    "A worker serves a Team, a Role, a graph, a workflow or Threads, or a function that makes one.",
   );
 }
 

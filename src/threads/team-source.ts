@@ -1,17 +1,13 @@
-import { protocol, protocolOf } from "../agent/runnable.js";
+import { protocol } from "../agent/runnable.js";
 import { type Migration, setMigration } from "../team/migration/migration.js";
+import { isTeamOrRole, toTeam } from "../team/nested/to-team.js";
 import { markAsUsed, unsharedTeam } from "../team/nested/unshared-team.js";
 import type { Role } from "../team/role.js";
-import { Team } from "../team/team.js";
+import type { Team } from "../team/team.js";
 import { TroupeError } from "../util/errors.js";
 
 /** A function that makes a team or a role. One that is given itself is copied for each call. */
 export type TeamSource = Team | Role | (() => Team | Role | Promise<Team | Role>);
-
-export function isTeamOrRole(value: unknown): value is Team | Role {
-  const kind = protocolOf(value)?.kind;
-  return kind === "team" || kind === "role";
-}
 
 /** Gives the way to make a team that no other thread shares. */
 export function teamMaker(source: TeamSource, migrate?: Migration): () => Promise<Team> {
@@ -19,8 +15,7 @@ export function teamMaker(source: TeamSource, migrate?: Migration): () => Promis
     const made = typeof source === "function" ? await source() : source;
     if (!isTeamOrRole(made))
       throw new TroupeError("INVALID_ARGUMENT", "The function given to new Threads() must return a Team or a Role.");
-    const team = protocolOf(made)?.kind === "team" ? (made as Team) : new Team().hire(made as Role);
-    return unsharedTeam(team, made === source);
+    return unsharedTeam(toTeam(made), made === source);
   }
   let hasSample = false;
   return async () => {

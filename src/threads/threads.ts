@@ -7,6 +7,7 @@ import type { HumanAnswer } from "../human/question.js";
 import { freezeContext } from "../run/context/run-context.js";
 import { type Store, storeSchema } from "../store/store.js";
 import { type Migration, migrationSchema } from "../team/migration/migration.js";
+import { isTeamOrRole } from "../team/nested/to-team.js";
 import { TroupeError } from "../util/errors.js";
 import { newId } from "../util/ids.js";
 import { copyJson } from "../util/json.js";
@@ -22,7 +23,7 @@ import {
   type ThreadResult,
   type ThreadState,
 } from "./request.js";
-import { isTeamOrRole, type TeamSource, teamMaker } from "./team-source.js";
+import { type TeamSource, teamMaker } from "./team-source.js";
 import type { CallHooks, RunnerSettings, ThreadRunner } from "./thread-runner.js";
 
 /** `budget` is for each exchange, and `context` for each message that brings none. */

@@ -87,6 +87,14 @@ test("it needs its token, refuses a large body, and finishes its answers after C
   expect([textIn(await chunksOf(response)), (await running).code]).toEqual(["One two", 0]);
 });
 
+test("--max-calls caps each exchange", async () => {
+  const model = await startModel(() => ({ name: "unknown" }));
+  write("team.mjs", team);
+  const { post } = await startServing("team.mjs", "--max-calls", "1");
+  expect(JSON.stringify(await chunksOf(post(says("hi"))))).toContain('"status":"budget"');
+  expect(model.requests).toHaveLength(1);
+});
+
 test("it does not start off loopback without authentication, or with a role that is not there", async () => {
   write("team.mjs", team);
   const results = await Promise.all(
