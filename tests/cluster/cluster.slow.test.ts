@@ -41,6 +41,7 @@ describe.runIf(hasValkey)("a cluster", () => {
     test.each([
       ["an instance", keeper],
       ["a function", () => keeper],
+      ["a single role", () => keeper().roles[0]],
       [
         "a function that hires the same role",
         (roles = keeper().roles) =>

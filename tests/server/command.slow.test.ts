@@ -88,8 +88,8 @@ test("it needs its token, refuses a large body, and finishes its answers after C
 });
 
 test("--max-calls caps each exchange", async () => {
-  const model = await startModel(() => ({ name: "unknown" }));
-  write("team.mjs", team);
+  const model = await startModel(() => "More");
+  write("team.mjs", team.replace('instruction: "Reply."', 'run: async (ctx) => ctx.ask(await ctx.ask("Go"))'));
   const { post } = await startServing("team.mjs", "--max-calls", "1");
   expect(JSON.stringify(await chunksOf(post(says("hi"))))).toContain('"status":"budget"');
   expect(model.requests).toHaveLength(1);
