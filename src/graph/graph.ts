@@ -19,7 +19,7 @@ import {
   type Reducers,
   reducersSchema,
 } from "./node.js";
-import { FunctionNode, type NodeFunction } from "./nodes/function-node.js";
+import { FunctionNode, type FunctionNodeOptions, type NodeFunction } from "./nodes/function-node.js";
 import { type NodeLike, type NodeLikeOptions, RunnableNode } from "./nodes/runnable-node.js";
 import { entry, exit, terminate } from "./topology.js";
 
@@ -81,7 +81,7 @@ export class Graph extends Flow<Fields, Fields, GraphRunOptions, { readonly attr
   addNode<Input = Fields, Attributes = Fields>(
     name: string,
     run: NodeFunction<Input, Attributes>,
-    options?: Omit<NodeOptions, "name">,
+    options?: Omit<FunctionNodeOptions, "name" | "run">,
   ): GraphNode;
   addNode(name: string, runnable: NodeLike | GraphNode, options?: NodeLikeOptions): GraphNode;
   addNode(first: unknown, second?: unknown, options: NodeLikeOptions = {}): GraphNode {

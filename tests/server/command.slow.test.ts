@@ -91,7 +91,7 @@ test("--max-calls caps each exchange", async () => {
   const model = await startModel(() => "More");
   write("team.mjs", team.replace('instruction: "Reply."', 'run: async (ctx) => ctx.ask(await ctx.ask("Go"))'));
   const { post } = await startServing("team.mjs", "--max-calls", "1");
-  expect(JSON.stringify(await chunksOf(post(says("hi"))))).toContain('"status":"budget"');
+  expect(JSON.stringify(await chunksOf(post(says("hi"))))).toContain("reached its limit");
   expect(model.requests).toHaveLength(1);
 });
 
