@@ -2,13 +2,15 @@
 import { createRequire } from "node:module";
 import { Command, CommanderError, type CommandOptions, Option } from "commander";
 import { defaultMemoryPath } from "../src/memory/long-term-memory.js";
+import { flushSpans } from "../src/run/reporting/tracing.js";
+import { messageOf } from "../src/util/errors.js";
 import { addClusterCommands } from "./cluster-commands.js";
 import { runCompany } from "./company.js";
 import { initConfig, showConfig } from "./config.js";
 import { addEvalCommand } from "./eval-command.js";
 import * as flags from "./flags.js";
 import { manageMemory } from "./memory.js";
-import { flush, printResult, reportFailure } from "./print.js";
+import { flush, printResult, reportFailure, say } from "./print.js";
 import { runFile } from "./run.js";
 import { addServeCommand } from "./serve-command.js";
 import { addStudioCommands } from "./studio-commands.js";
@@ -251,6 +253,8 @@ try {
   if (error instanceof CommanderError) exitCode = error.exitCode === 0 ? 0 : 2;
   else exitCode = reportFailure(error);
 }
+
+await flushSpans().catch((error) => say(`warning: The last spans were not exported (${messageOf(error)}).`, "yellow"));
 
 // A user's module may have left a timer or a socket open.
 const wasWritten = await flush();

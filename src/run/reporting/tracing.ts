@@ -108,3 +108,8 @@ export function nodeSpan({ place: { role = "", node, round } }: { readonly place
   const attributes = { "gen_ai.agent.name": role, "troupe.node": node, "troupe.round": round };
   return { operation: "invoke_agent", subject: role, attributes };
 }
+
+/** Sends the spans that a batching exporter still holds, for a process that is about to exit. */
+export async function flushSpans(): Promise<void> {
+  await Reflect.get(globalThis, registered)?.trace?.getDelegate?.().forceFlush?.();
+}
