@@ -1,4 +1,3 @@
-import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeEach, describe, expect, test } from "vitest";
 import { Connection } from "../../src/cluster/connection.js";
@@ -80,16 +79,7 @@ describe.runIf(hasValkey)("the Valkey store", () => {
 
   test("finishes a waiting run and a killed one that were saved in format 1", async () => {
     const { redis } = valkey;
-    const load = {
-      string: (key, value) => redis.set(key, value),
-      hash: (key, value) => redis.hset(key, value),
-      list: (key, value) => redis.rpush(key, value),
-      set: (key, value) => redis.sadd(key, value),
-      zset: (key, value) => redis.zadd(key, ...value.toReversed()),
-      stream: (key, value) => Promise.all(value.map(([id, fields]) => redis.xadd(key, id, ...fields))),
-    };
-    const keys = JSON.parse(readFileSync(join(checkout, "tests/fixtures/format-1/valkey.json"), "utf8"));
-    for (const [key, { type, value }] of Object.entries(keys)) await load[type](key, value);
+    await valkey.load(join(checkout, "tests/fixtures/format-1/valkey.json"));
     const model = await echoModel();
     writeRelay();
     const cluster = valkey.client();

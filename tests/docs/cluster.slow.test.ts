@@ -4,13 +4,12 @@ import { join } from "node:path";
 import { beforeEach, describe, expect, test, vi } from "vitest";
 import { parse } from "yaml";
 import { checkout, start, troupe, tsx } from "../support/cli.js";
+import { blocksIn } from "../support/doc-blocks.js";
 import { serve, startServer } from "../support/server.js";
 import { write } from "../support/teams.js";
 
 const read = (path) => readFileSync(join(checkout, path), "utf8");
-const page = read("docs/cluster.md");
-const blocksIn = (language, text = page) =>
-  [...text.matchAll(new RegExp(`^\`\`\`${language}\\n(.*?)^\`\`\``, "gms"))].map(([, code]) => code);
+const codeIn = (language, page = "docs/cluster.md") => blocksIn(language, [page]).map(({ code }) => code);
 const wordsOf = (line) =>
   line
     .replace(/ #.*/, "")
@@ -37,7 +36,7 @@ async function startWorker(args) {
 describe.skipIf(!process.env.TROUPE_REQUIRE_VALKEY && spawnSync("valkey-server", ["-v"]).error)(
   "docs/cluster.md",
   () => {
-    const [quickStart, production] = blocksIn("sh");
+    const [quickStart, production] = codeIn("sh");
 
     beforeEach(async () => {
       write("config2.yaml", JSON.stringify((await startServer(() => "a reply")).config()));
@@ -59,7 +58,7 @@ describe.skipIf(!process.env.TROUPE_REQUIRE_VALKEY && spawnSync("valkey-server",
 
     test("its program runs on the Valkey that it recommends", async () => {
       await startValkey(wordsOf(production));
-      expect(await tsx([write("poems.mts", blocksIn("ts")[0])])).toMatchObject({
+      expect(await tsx([write("poems.mts", codeIn("ts")[0])])).toMatchObject({
         code: 0,
         stdout: "A poem about the tide\na reply\ndone Yes\n",
         stderr: "",
@@ -68,7 +67,7 @@ describe.skipIf(!process.env.TROUPE_REQUIRE_VALKEY && spawnSync("valkey-server",
 
     test("so does the program of docs/threads.md", async () => {
       await startValkey(wordsOf(production));
-      const program = blocksIn("ts", read("docs/threads.md")).find((code) => code.includes("troupe/cluster"));
+      const program = codeIn("ts", "docs/threads.md").find((code) => code.includes("troupe/cluster"));
       expect(await tsx([write("chat.mts", program)])).toMatchObject({ code: 0, stdout: "a reply\n", stderr: "" });
     });
 

@@ -1,6 +1,6 @@
 import { spawn, spawnSync } from "node:child_process";
 import { once } from "node:events";
-import { mkdtempSync, rmSync } from "node:fs";
+import { mkdtempSync, readFileSync, rmSync } from "node:fs";
 import { connect, createServer } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
@@ -69,6 +69,20 @@ export function useValkey() {
         if (type !== "none") keys[key] = { type, value: await read[type](key) };
       }
       return keys;
+    },
+    /** Restores what `dump` gave, from a JSON file. */
+    async load(file) {
+      const { redis } = valkey;
+      const restore = {
+        string: (key, value) => redis.set(key, value),
+        hash: (key, value) => redis.hset(key, value),
+        list: (key, value) => redis.rpush(key, value),
+        set: (key, value) => redis.sadd(key, value),
+        zset: (key, value) => redis.zadd(key, ...value.toReversed()),
+        stream: (key, value) => Promise.all(value.map(([id, fields]) => redis.xadd(key, id, ...fields))),
+      };
+      for (const [key, { type, value }] of Object.entries(JSON.parse(readFileSync(file, "utf8"))))
+        await restore[type](key, value);
     },
     client(options = {}) {
       const cluster = new Cluster({ redis: valkey.url, ...options });
