@@ -14,7 +14,10 @@ const history = ["go", "Ann read 54", "Pam read 197", "delegated", "Ann read 81"
 const traceOf = async (folder) => new Trace(await runStore(folder).peek());
 
 describe.each([
-  ["release 0.1.0", () => cpSync(join(checkout, "tests/fixtures/release-0.1.0"), "run", { recursive: true })],
+  [
+    "release 0.1.0",
+    () => cpSync(join(checkout, "tests/fixtures/release-0.1.0/runs/stateful-team"), "run", { recursive: true }),
+  ],
   ["this version", () => runWithStop("run")],
 ])("a run of %s with role state, a plan and a nested team", (_, save) => {
   test("is inspected with all its prompts", async () => {

@@ -34,7 +34,7 @@ export function statefulModel() {
   );
 }
 
-/** Role state, a plan and a nested team. fixtures/release-0.1.0 is a run of it, so do not change its prompts. */
+/** Role state, a plan and a nested team. fixtures/release-0.1.0 has a run of it, so do not change its prompts. */
 export function statefulTeam(options = {}) {
   const work = new Action({ name: "Work", instruction: "Do it." });
   return new Team(options).hire([
