@@ -1,11 +1,11 @@
 import { once } from "node:events";
 import { cpSync, existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync } from "node:fs";
-import { basename, extname, join, resolve } from "node:path";
+import { basename, extname, join } from "node:path";
 import { LongTermMemory } from "troupe";
 import { replay } from "troupe/testing";
 import { loadWorkflow } from "troupe/workflow";
 import { beforeEach, describe, expect, onTestFinished, test, vi } from "vitest";
-import { checkout, install, troupe, tsx } from "../support/cli.js";
+import { checkout, troupe, tsx } from "../support/cli.js";
 import { blocksIn, expectToCompile, expectToRun, expectValidYaml } from "../support/doc-blocks.js";
 import { answer, release } from "../support/release.js";
 import { hasSandbox } from "../support/sandbox.js";
@@ -20,15 +20,15 @@ const restore = (name, path) => cpSync(join(release, "runs", name), path, { recu
 
 let server: Awaited<ReturnType<typeof startServer>>;
 
-// A copy, since an example exports a team that has state, and a module is loaded only once from each path.
 beforeEach(async () => {
   server = await startServer(answer);
   write("config2.yaml", JSON.stringify(server.config()));
-  write("package.json", '{ "type": "module" }');
-  cpSync(join(release, "examples"), "examples", { recursive: true });
-  install();
-  symlinkSync(join(checkout, "node_modules/@modelcontextprotocol"), "node_modules/@modelcontextprotocol", "junction");
+  symlinkSync(join(release, "examples"), "examples", "junction");
 });
+
+let imports = 0;
+/** An example exports a team that has state, so a query makes each import a new module. */
+const importExample = (file) => import(`${join(release, "examples", file)}?import=${++imports}`);
 
 /** Runs an example that is a script, and gives what it printed. */
 async function runScript(file, argument) {
@@ -36,17 +36,18 @@ async function runScript(file, argument) {
   process.argv = ["node", file, argument];
   onTestFinished(() => void Object.assign(process, { argv }));
   const printed = vi.spyOn(console, "log").mockReturnValue();
-  await import(resolve("examples", file));
+  await importExample(file);
   return printed.mock.calls.flat();
 }
 
 describe("the docs of 0.1.0", () => {
   test("their programs, the examples and the exports that they name compile", () => {
-    const imports = Object.entries(names.exports).map(([entry, { values, types }]) => ({
+    const named = Object.entries(names.exports).map(([entry, { values, types }]) => ({
       name: entry.replace("/", "-"),
       code: `import { ${[...values, ...types]} } from "${entry}";\nconsole.log(${values});`,
     }));
-    return expectToCompile([...blocks("ts"), ...imports]);
+    write("package.json", '{ "type": "module" }');
+    return expectToCompile([...blocks("ts"), ...named]);
   });
 
   test.for(blocks("ts").filter((block) => !needsValkey(block)))("runs: $name", expectToRun);
@@ -61,7 +62,7 @@ describe("the docs of 0.1.0", () => {
   });
 
   test("a new run is at storage/team, and its fork at storage/team-fork", async () => {
-    const { default: codeTeam, idea } = await import(resolve("examples/code-team.ts"));
+    const { default: codeTeam, idea } = await importExample("code-team.ts");
     await codeTeam().run({ idea });
     expect(await troupe(["fork", "storage/team", "--round", "3"])).toMatchObject({ code: 0 });
     await codeTeam().run({ recoverPath: "storage/team-fork" });
@@ -101,12 +102,11 @@ describe.each([
   const expected = { reason: n_round ? "limit" : "done", output, usage: { calls }, warnings: [] };
 
   async function load() {
-    const path = resolve("examples", file);
     if (file.endsWith(".yaml")) {
-      const { tools, conditions, processors } = await import(resolve("examples/workflows/weather-tools.ts"));
-      return { target: await loadWorkflow(path, { tools, conditions, processors }), idea: "Tides" };
+      const { tools, conditions, processors } = await importExample("workflows/weather-tools.ts");
+      return { target: await loadWorkflow(`examples/${file}`, { tools, conditions, processors }), idea: "Tides" };
     }
-    const { default: exported, idea } = await import(path);
+    const { default: exported, idea } = await importExample(file);
     return { target: typeof exported === "function" ? exported() : exported, idea };
   }
 
@@ -194,7 +194,7 @@ describe.runIf(hasValkey)("0.1.0 on Valkey", () => {
 
   test("a waiting run and a killed one finish, and repeat no call", async () => {
     await valkey.load(join(release, "runs/valkey.json"));
-    const { default: codeTeam } = await import(resolve("examples/code-team.ts"));
+    const { default: codeTeam } = await importExample("code-team.ts");
     await valkey.serve(() => codeTeam({ humanReviewer: true }));
     const cluster = valkey.client();
     for (const id of ["waiting", "killed"]) {
