@@ -4,7 +4,6 @@ import { type DraftState, draftDefaults, draftGraph, maxAttempts, sentenceSchema
 import { draftFolder, saveDraft } from "../src/studio/draft/save.js";
 import { isYamlName } from "../src/studio/project.js";
 import { check } from "../src/util/validate.js";
-import { toCaps } from "./budget.js";
 import type { AnyGraph } from "./load.js";
 import { commandLine, say, usageError } from "./print.js";
 import { runCommand } from "./run.js";
@@ -18,8 +17,8 @@ interface DraftFlags extends RunFlags {
 
 /** `troupe draft`. It prints the path of the new file, and returns the exit code. */
 export function draft(sentence: string | undefined, given: DraftFlags): Promise<number> {
-  const hasBudget = toCaps(given) !== undefined || given.recoverPath !== undefined;
-  const flags = hasBudget ? given : { ...given, maxTokens: draftDefaults.tokens };
+  // A saved run has its own budget.
+  const flags = given.recoverPath === undefined ? { maxTokens: draftDefaults.tokens, ...given } : given;
   return runCommand(
     async () => draftTarget(sentence, flags),
     ["draft", ...(flags.output ? ["--output", flags.output] : [])],

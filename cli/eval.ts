@@ -49,7 +49,7 @@ const builtInScorers = new Map(Object.entries({ exact, contains }));
 export async function runEval(file: string, cases: string, flags: EvalFlags): Promise<number> {
   if (flags.json) reserveStandardOutput();
   const { storage = defaultStorage(), baseline, repeat, concurrency, failIfWorse, output } = flags;
-  const budget = toCaps(flags) ?? { dollars: defaultDollars };
+  const budget = { dollars: defaultDollars, ...toCaps(flags) };
   const progress = new EvalProgressView(storage);
   try {
     const loaded: EvalModule = isYaml(file, flags)

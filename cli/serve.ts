@@ -48,7 +48,7 @@ export async function serve(file: string, flags: ServeFlags): Promise<number> {
   const { servable, exports } = await loadServableWithExports(file, flags);
   const threads = await openThreads(servable as ServedSource, file, flags);
   const options = withFlags(Object(exports).serveOptions ?? {}, flags);
-  const service = new Service(threads, toSettings(options, `${file}: its export serveOptions`));
+  const service = new Service(threads, toSettings(options, `${file}: its export serveOptions`), toCaps(flags));
   // So that a mistake in the team or the store shows now, and not at the first request.
   await Promise.all([service.team(), threads.get("start", { exchanges: 0 })]);
   return flags.stdio ? serveStdio(service, writeOutput) : serveHttp(service, file, flags);
@@ -69,9 +69,8 @@ async function openThreads(source: ServedSource, file: string, flags: ServeFlags
   return toThreads(source, { store: (await openStoreFlag(flags, { create: true })) ?? sqliteStore(path), config });
 }
 
-function withFlags(options: HandlerOptions, flags: ServeFlags): HandlerOptions {
-  const { token, role } = flags;
-  const merged = { ...options, roles: role ?? options.roles, budget: toCaps(flags) ?? options.budget };
+function withFlags(options: HandlerOptions, { token, role }: ServeFlags): HandlerOptions {
+  const merged = { ...options, roles: role ?? options.roles };
   if (token === undefined) return merged;
   if (!/^[\x21-\x7e]+$/.test(token)) throw usageError("The token must not be empty, and must be ASCII with no spaces.");
   if (options.authenticate) throw usageError("The file has its own authenticate. Leave out --token and TROUPE_TOKEN.");

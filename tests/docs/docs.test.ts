@@ -1,5 +1,5 @@
 import { existsSync, readdirSync, readFileSync, symlinkSync } from "node:fs";
-import { dirname, join } from "node:path";
+import { basename, dirname, join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { apiTypes } from "../../src/config/api-types.js";
 import { llmSchema, mcpServerSchema, sandboxSchema } from "../../src/config/schema.js";
@@ -42,7 +42,24 @@ test("every key, provider and error code is documented", () => {
   ).toEqual([]);
 });
 
-test.each([...pages, "CHANGELOG.md"])("the links of %s lead somewhere", (page) => {
-  const links = [...read(page).matchAll(/\]\((?!http|#)([^)#]+)/g)].map(([, link]) => link);
-  expect(links.filter((link) => !existsSync(join(checkout, dirname(page), link)))).toEqual([]);
+/** The anchors that GitHub gives to a page's headings. */
+const anchorsOf = (page) =>
+  [...read(page).matchAll(/^#+ (.*)/gm)].map(([, title]) =>
+    title
+      .toLowerCase()
+      .replace(/[^\w -]/g, "")
+      .replaceAll(" ", "-"),
+  );
+
+test.each([...pages, "CHANGELOG.md", "CONTRIBUTING.md"])("the links of %s lead to a file and a heading", (page) => {
+  const broken = [...read(page).matchAll(/\]\((?!http)([^)#]*)#?([^)]*)\)/g)].filter(([, path, anchor]) => {
+    const target = path ? join(dirname(page), path) : page;
+    return !existsSync(join(checkout, target)) || (anchor && !anchorsOf(target).includes(anchor));
+  });
+  expect(broken.map(([link]) => link)).toEqual([]);
+});
+
+test("the index lists every page", () => {
+  const names = pages.filter((page) => page.startsWith("docs/")).map((page) => basename(page));
+  expect(names.filter((name) => !read("docs/README.md").includes(`(${name})`))).toEqual(["README.md"]);
 });

@@ -87,10 +87,18 @@ test("it needs its token, refuses a large body, and finishes its answers after C
   expect([textIn(await chunksOf(response)), (await running).code]).toEqual(["One two", 0]);
 });
 
-test("--max-calls caps each exchange", async () => {
+test.each([
+  ["--max-calls", "1", "3"],
+  ["--investment", "5", "{ calls: 1 }"],
+])("%s %s replaces one cap of each exchange, and keeps the others of %s", async (flag, value, own) => {
   const model = await startModel(() => "More");
-  write("team.mjs", team.replace('instruction: "Reply."', 'run: async (ctx) => ctx.ask(await ctx.ask("Go"))'));
-  const { post } = await startServing("team.mjs", "--max-calls", "1");
+  write(
+    "team.mjs",
+    team
+      .replace('instruction: "Reply."', 'run: async (ctx) => ctx.ask(await ctx.ask("Go"))')
+      .replace("Team()", `Team().invest(${own})`),
+  );
+  const { post } = await startServing("team.mjs", flag, value);
   expect(JSON.stringify(await chunksOf(post(says("hi"))))).toContain("reached its limit");
   expect(model.requests).toHaveLength(1);
 });

@@ -1,6 +1,6 @@
 import { setImmediate as nextTick } from "node:timers/promises";
 import { protocol } from "../../agent/runnable.js";
-import type { Budget } from "../../run/budget/ledger.js";
+import type { Caps } from "../../run/budget/ledger.js";
 import type { RunEvent, WarningCode } from "../../run/reporting/events.js";
 import { settingsKey, type Threads } from "../../threads/threads.js";
 import { messageOf } from "../../util/errors.js";
@@ -20,8 +20,8 @@ const setupWarnings: readonly WarningCode[] = ["CONFIG", "GRAPH", "UNKNOWN_PRICE
 /** What is learnt from one instance of the team. */
 export interface ServedTeam {
   readonly visibility: Visibility;
-  /** Undefined if the threads or the team have their own. */
-  readonly budget: Budget | undefined;
+  /** For each exchange. */
+  readonly budget: Caps;
 }
 
 interface OpenReply {
@@ -40,10 +40,13 @@ export class Service {
   readonly #open = new Map<string, Set<OpenReply>>();
   readonly #countByUser = new Map<string, number>();
   readonly #loggedOnce = new Set<string>();
+  readonly #caps: Caps;
   #team: Promise<ServedTeam> | undefined;
   #lastSweep = -Infinity;
 
-  constructor(threads: Threads, settings: Settings) {
+  /** `caps` replace single caps of the budget, as the command's flags do. */
+  constructor(threads: Threads, settings: Settings, caps: Caps = {}) {
+    this.#caps = caps;
     this.threads = threads;
     this.settings = settings;
   }
@@ -140,10 +143,10 @@ export class Service {
   async #readTeam(): Promise<ServedTeam> {
     const { makeTeam, setup } = this.threads[settingsKey];
     const team = await makeTeam();
-    const hasOwnBudget = setup.budget ?? team[protocol].execution().run.ledger.invested;
+    const own = setup.budget ?? team[protocol].execution().run.ledger.invested;
     return {
       visibility: new Visibility(team.roles, this.settings),
-      budget: this.settings.budget ?? (hasOwnBudget ? undefined : defaultBudget),
+      budget: { ...(this.settings.budget ?? own ?? defaultBudget), ...this.#caps },
     };
   }
 }
