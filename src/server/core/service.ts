@@ -20,8 +20,8 @@ const setupWarnings: readonly WarningCode[] = ["CONFIG", "GRAPH", "UNKNOWN_PRICE
 /** What is learnt from one instance of the team. */
 export interface ServedTeam {
   readonly visibility: Visibility;
-  /** For each exchange. */
-  readonly budget: Caps;
+  /** For each exchange. Undefined if that of the threads or the team applies as it is. */
+  readonly budget: Caps | undefined;
 }
 
 interface OpenReply {
@@ -40,12 +40,12 @@ export class Service {
   readonly #open = new Map<string, Set<OpenReply>>();
   readonly #countByUser = new Map<string, number>();
   readonly #loggedOnce = new Set<string>();
-  readonly #caps: Caps;
+  readonly #caps: Caps | undefined;
   #team: Promise<ServedTeam> | undefined;
   #lastSweep = -Infinity;
 
   /** `caps` replace single caps of the budget, as the command's flags do. */
-  constructor(threads: Threads, settings: Settings, caps: Caps = {}) {
+  constructor(threads: Threads, settings: Settings, caps?: Caps) {
     this.#caps = caps;
     this.threads = threads;
     this.settings = settings;
@@ -144,9 +144,10 @@ export class Service {
     const { makeTeam, setup } = this.threads[settingsKey];
     const team = await makeTeam();
     const own = setup.budget ?? team[protocol].execution().run.ledger.invested;
+    const budget = this.settings.budget ?? (own ? undefined : defaultBudget);
     return {
       visibility: new Visibility(team.roles, this.settings),
-      budget: { ...(this.settings.budget ?? own ?? defaultBudget), ...this.#caps },
+      budget: this.#caps ? { ...(budget ?? own), ...this.#caps } : budget,
     };
   }
 }
