@@ -209,7 +209,8 @@ function append(list: readonly unknown[], items: readonly unknown[]): readonly u
 /** A small function of its own, so that V8 optimises it early. */
 function commonPrefixLength(before: readonly unknown[], after: readonly unknown[], max: number): number {
   let at = 0;
-  while (at < max && (before[at] === after[at] || isSameJson(before[at], after[at]))) at++;
+  // On a long list of texts, `Object.is` is faster than `===`.
+  while (at < max && (Object.is(before[at], after[at]) || isSameJson(before[at], after[at]))) at++;
   return at;
 }
 
