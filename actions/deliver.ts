@@ -31,6 +31,7 @@ export class Deliver extends Action<Report> {
     super({ ...options, name: "Deliver", output: reportData });
   }
 
+  /** Reports a failure if the project fails a check, or could not be verified although tests were enabled. */
   override failureOf({ data }: Message, role: Actor): string | undefined {
     const { status } = data as Report;
     const { runTests, implement } = readSettings({ role });
@@ -38,6 +39,7 @@ export class Deliver extends Action<Report> {
     return status === "unverified" && runTests && implement ? "The project could not be verified." : undefined;
   }
 
+  /** Commits the project, and returns the `Report`. */
   override async run(ctx: ActionContext): Promise<MessageInput> {
     const project = requireResult(knownProject(ctx), this, "WriteCode");
     const { origin, root } = project;

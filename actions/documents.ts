@@ -33,6 +33,7 @@ export const projectSchema = z.object({
     })
     .optional(),
 });
+/** Where the software company's project is, and for an existing project, the commit that the work starts from. */
 export type Project = z.infer<typeof projectSchema>;
 
 // The documents have a few flat fields, so that a small model can fill them in. Diagrams are drawn from them.
@@ -157,13 +158,23 @@ export const reportData = z.object({
   notes: z.array(z.string()),
 });
 
+/** The `data` of a `WritePRD` message: the product requirements. */
 export type Prd = z.infer<typeof prdData>;
+/** The `data` of a `WriteDesign` message: the design of the project. */
 export type Design = z.infer<typeof designData>;
+/** The `data` of a `WriteTasks` message: the files to write, in order. */
 export type Tasks = z.infer<typeof tasksData>;
+/** The `data` of a `WriteCode` or `ReviewCode` message: what the engineer wrote. */
 export type Code = z.infer<typeof codeData>;
+/** The record of how the engineer's code was repaired before it was published. */
 export type Repair = z.infer<typeof repairSchema>;
+/** The `data` of a `FixBug` or `FixTests` message: what the fix changed. */
 export type Fix = z.infer<typeof fixData>;
+/** The `data` of a `WriteTests` message: the new tests, and how to run the project. */
 export type Tests = z.infer<typeof testsData>;
+/** The `data` of a `RunTests` message: the overall status, and the result of each check. */
 export type TestRun = z.infer<typeof testRunData>;
+/** The `data` of a `ReportBug` message: what failed, and whether the fault is in the code or in the tests. */
 export type Bug = z.infer<typeof bugData>;
+/** The `data` of a `Deliver` message: the project's status, folder, branch and files. */
 export type Report = z.infer<typeof reportData>;

@@ -28,6 +28,7 @@ export const settingsSchema = z.object({
   /** A file of an existing project to write tests for, whether or not it changes. */
   reqaFile: z.string().min(1).optional(),
 });
+/** The settings of the software company: which project it works on, and which stages it runs. */
 export type CompanySettings = z.input<typeof settingsSchema>;
 
 export function readSettings({ role }: Pick<ActionContext, "role">): z.output<typeof settingsSchema> {

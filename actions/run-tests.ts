@@ -19,6 +19,7 @@ export class RunTests extends Action<TestRun> {
     super({ ...options, name: "RunTests", output: testRunData });
   }
 
+  /** Runs the checks, and returns a `TestRun`. */
   override async run(ctx: ActionContext): Promise<MessageInput> {
     const written = requireResult(latestData(ctx, "WriteTests", testsData), this, "WriteTests");
     const { project, file } = written;
@@ -76,6 +77,7 @@ export class ReportBug extends Action<Bug> {
     super({ ...options, name: "ReportBug", output: bugData });
   }
 
+  /** Decides who must fix the failure, and returns a `Bug` for that role. */
   override async run(ctx: ActionContext): Promise<MessageInput> {
     const run = requireResult(latestData(ctx, "RunTests", testRunData), this, "RunTests");
     const tests = requireResult(latestData(ctx, "WriteTests", testsData), this, "WriteTests");

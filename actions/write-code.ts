@@ -40,6 +40,7 @@ export class WriteCode extends Action<Code> {
     super({ ...options, name: "WriteCode", output: codeData });
   }
 
+  /** Writes the project's files, and returns a `Code` message. */
   override async run(ctx: ActionContext): Promise<MessageInput> {
     const planned = latestData(ctx, "WriteTasks", tasksData);
     const design = planned?.design ?? (await ensureDesign(ctx));
@@ -116,6 +117,7 @@ export class ReviewCode extends Action<Code> {
     super({ ...options, name: "ReviewCode", output: codeData });
   }
 
+  /** Reviews the changes, and returns a `Code` message. */
   override async run(ctx: ActionContext): Promise<MessageInput> {
     const code = requireResult(latestData(ctx, "WriteCode", codeData), this, "WriteCode");
     const work = await workOn(ctx, code.project, code.examples);
@@ -151,6 +153,7 @@ export class FixBug extends Action<Fix> {
     super({ ...options, name: "FixBug", output: fixData });
   }
 
+  /** Fixes the reported bug, and returns a `Fix` message. */
   override async run(ctx: ActionContext): Promise<MessageInput> {
     const bug = requireResult(latestData(ctx, "ReportBug", bugData), this, "ReportBug");
     const code = latestCode(ctx);

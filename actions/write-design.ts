@@ -93,6 +93,7 @@ export class WriteDesign extends Action<Design> {
     super({ ...options, name: "WriteDesign", output: designData });
   }
 
+  /** Writes the design, and returns a `Design` message. */
   override async run(ctx: ActionContext): Promise<MessageInput> {
     const project = await ensureProject(ctx);
     const short = isBrief(ctx) && !ctx.role.is_human ? shortDesign(project) : undefined;

@@ -9,7 +9,7 @@ import { saveDocument, savedDocument, toMarkdown } from "./project/save.js";
 import { mainLanguage } from "./project/source.js";
 import { cut, sections } from "./text.js";
 
-/** What one of the company's actions can be given. */
+/** The options of each action of the software company. */
 export type CompanyActionOptions = Pick<ActionOptions, "config" | "send_to">;
 
 const requirements = z
@@ -43,6 +43,7 @@ export class WritePRD extends Action<Prd> {
     super({ ...options, name: "WritePRD", output: prdData });
   }
 
+  /** Writes the requirements, and returns a `Prd` message. */
   override async run(ctx: ActionContext): Promise<MessageInput> {
     const data = await (readSettings(ctx).projectPath ? forChange(ctx) : forNewProject(ctx));
     return { content: data.kind === "brief" ? "This job needs no PRD." : toMarkdown.prd(data), data };

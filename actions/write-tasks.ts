@@ -47,6 +47,7 @@ export class WriteTasks extends Action<Tasks> {
     super({ ...options, name: "WriteTasks", output: tasksData });
   }
 
+  /** Orders the files, and returns a `Tasks` message. */
   override async run(ctx: ActionContext): Promise<MessageInput> {
     const design = await ensureDesign(ctx);
     const { project, files } = design;

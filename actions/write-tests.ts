@@ -48,6 +48,7 @@ export class WriteTests extends Action<Tests> {
     super({ ...options, name: "WriteTests", output: testsData });
   }
 
+  /** Writes the tests, and returns a `Tests` message. */
   override async run(ctx: ActionContext): Promise<MessageInput> {
     const code = latestCode(ctx);
     if (!knownProject(ctx) && !readSettings(ctx).projectPath)
@@ -100,6 +101,7 @@ export class FixTests extends Action<Fix> {
     super({ ...options, name: "FixTests", output: fixData });
   }
 
+  /** Corrects the tests, and returns a `Fix` message. */
   override async run(ctx: ActionContext): Promise<MessageInput> {
     const { project, file, reason, output } = requireResult(latestData(ctx, "ReportBug", bugData), this, "ReportBug");
     const {

@@ -111,7 +111,7 @@ async function withCluster(
     printResult(flags.json ? JSON.stringify(status) : status.id);
     if (status.reason === "failed") {
       say(`error: The run has failed: ${status.error?.message}`, "red");
-      say(`To carry on: ${commandLine(["resume", status.id, ...clusterArguments(flags)])}`);
+      say(`To resume: ${commandLine(["resume", status.id, ...clusterArguments(flags)])}`);
       return 1;
     }
     say(`The run ${status.state === "stopped" ? `has stopped (${status.reason})` : `is ${status.state}`}.`, "dim");
@@ -153,7 +153,7 @@ async function follow(
   });
   const result = await cluster.result(id).catch((error) => {
     if (!["UNKNOWN_RUN", "INVALID_ARGUMENT"].includes(error.code))
-      error.message += `\nTo carry on: ${command("resume", id)}`;
+      error.message += `\nTo resume: ${command("resume", id)}`;
     throw error;
   });
   printWarnings(result.warnings, printed);
@@ -169,6 +169,6 @@ async function follow(
     if (takesApproval(question)) say(`To refuse: ${command("answer", id, "REASON", "--refuse", ...which)}`);
   }
   const resumeFlags = { limit: ["--n-round", "10"], budget: ["--investment", "DOLLARS"], aborted: [] as string[] };
-  if (reason !== "done" && reason !== "waiting") say(`To carry on: ${command("resume", id, ...resumeFlags[reason])}`);
+  if (reason !== "done" && reason !== "waiting") say(`To resume: ${command("resume", id, ...resumeFlags[reason])}`);
   return toExitCode(result, flags.nRound !== undefined);
 }

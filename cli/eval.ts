@@ -169,5 +169,5 @@ function printResumeCommand(storage: string, caps: BudgetFlags): void {
     const [, start, name = "", value = ""] = /^((?:--var=)?(\w+)=)(.*)$/s.exec(word) ?? [];
     return start && holdsSecret(name, value) ? `${start}...` : word;
   });
-  say(`To carry on: ${commandLine([...words, ...added])}`);
+  say(`To resume: ${commandLine([...words, ...added])}`);
 }

@@ -56,11 +56,8 @@ function printForkSummary({ storage, at, kept, workspace, toCopy, command, notes
   for (const note of notes) say(`note: ${note}`, "yellow");
   if (workspace) say(`note: Its files are in ${shortPath(workspace)}, a copy of the workspace as it is now.`, "yellow");
   if (toCopy)
-    say(
-      `note: The run names ${shortPath(toCopy)} as its workspace. The fork copies it if you carry on with it.`,
-      "yellow",
-    );
+    say(`note: The run names ${shortPath(toCopy)} as its workspace. The fork copies it if you resume it.`, "yellow");
   const elsewhere = toCopy && toCopy !== resolve("workspace") ? ["--workspace", shortPath(toCopy)] : [];
   const where = ["--recover-path", shortStorage(storage), ...storeArguments(flags)];
-  say(`To carry on: ${commandLine([...command, ...where, ...elsewhere])}`);
+  say(`To resume: ${commandLine([...command, ...where, ...elsewhere])}`);
 }

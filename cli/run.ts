@@ -117,7 +117,7 @@ export async function launchTarget(
   try {
     if (recoverPath !== undefined) {
       await load(execution, recoverPath, store);
-      say(`Carrying on ${recoverPath}. So far: ${describeUsage(run.ledger.usage)}`);
+      say(`Resuming ${recoverPath}. So far: ${describeUsage(run.ledger.usage)}`);
     }
     const input = target.launchInput();
     if (inspector && !(options.storage ?? store ?? run.store)) {
@@ -186,7 +186,7 @@ function printResumeCommand(
       (name, value) => holdsSecret(name, value) || Boolean(secrets?.isSavedDifferently(value)),
     ),
   ];
-  say(`To carry on: ${commandLine(words)}`);
+  say(`To resume: ${commandLine(words)}`);
 }
 
 /** Stricter than for the terminal, since a saved run may be shared. */

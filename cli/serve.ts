@@ -131,7 +131,7 @@ async function serveStdio(service: Service, write: typeof process.stdout.write):
 
 function recoverInBackground(service: Service): void {
   recover(service).then(
-    (count) => count > 0 && say(`Carrying on ${count} interrupted ${count === 1 ? "exchange" : "exchanges"}.`),
+    (count) => count > 0 && say(`Resuming ${count} interrupted ${count === 1 ? "exchange" : "exchanges"}.`),
     (error) => service.report(error),
   );
 }
@@ -141,5 +141,5 @@ async function drain(service: Service): Promise<void> {
   const closed = service.close().then(() => true);
   if (await Promise.race([closed, sleep(100)])) return;
   say(`Waiting up to ${stopTimeout} s for the exchanges that are under way. Press Ctrl-C again to exit at once.`);
-  if (!(await Promise.race([closed, sleep(stopTimeout * 1000)]))) say("The next start carries on the rest.");
+  if (!(await Promise.race([closed, sleep(stopTimeout * 1000)]))) say("The next start resumes the rest.");
 }

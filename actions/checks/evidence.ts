@@ -14,6 +14,7 @@ export const evidenceSchema = z.object({
   /** The output that is needed to fix it. */
   output: z.string().optional(),
 });
+/** The result of one check of a project, such as a run of its tests. */
 export type Evidence = z.infer<typeof evidenceSchema>;
 
 /** A run's output, shortened to its start (where the first failure is) and its end. */

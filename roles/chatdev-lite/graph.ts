@@ -15,6 +15,7 @@ import { readCompany } from "./folder.js";
 import { filesInText as files, inputInText, inputRule, listingRules } from "./listing.js";
 import { finish, type Project, runProgram, saveCode, setUp } from "./project.js";
 
+/** The options of `new ChatDevLite()`. */
 export interface ChatDevLiteOptions {
   /** By default "ChatDevLite". */
   readonly name?: string;
@@ -83,6 +84,7 @@ export class ChatDevLite extends Graph {
     this.edgeToExit(end, ["directory", "files", "command", "status", "report"]);
   }
 
+  /** Reports a failure if the program does not run. */
   override failureOf({ status }: Fields): string | undefined {
     return status === "fails" ? "The program does not run." : undefined;
   }

@@ -4,6 +4,7 @@ import { type Analysis, doTask, isSmallModel, requirementText, startAnalysis, ty
 import { writeAnswer } from "./answer.js";
 import { describeResult, describeTools, describeWork } from "./prompts.js";
 
+/** The options of `new DataInterpreter()`. */
 export interface DataInterpreterOptions extends Omit<RoleOptions, "actions" | "mode"> {
   /** What its code may call, as Python functions. */
   readonly tools?: readonly ToolChoice[];
@@ -22,7 +23,9 @@ const nextStepSchema = z.object({
 export class DataInterpreter extends Role {
   /** @internal */
   override state: { analysis?: Analysis } = {};
+  /** The tools that its code may call, as Python functions. */
   readonly tools: readonly ToolChoice[];
+  /** The maximum number of attempts at the code for one task, and at the answer. By default 3. */
   readonly maxAttempts: number;
   /** A "react" turn is one action, which counts its own steps. */
   private readonly maxCells: number;

@@ -2,6 +2,7 @@ import type { CompanySettings } from "../../actions/job.js";
 import { Team, type TeamOptions, TroupeError } from "../../src/index.js";
 import { Architect, Engineer, ProductManager, ProjectManager, QaEngineer, splitSettings } from "./roles.js";
 
+/** The names of the software company's five roles. */
 export type CompanyRoleName = "ProductManager" | "Architect" | "ProjectManager" | "Engineer" | "QaEngineer";
 
 const staff = { ProductManager, Architect, ProjectManager, Engineer, QaEngineer } satisfies Record<
@@ -9,6 +10,7 @@ const staff = { ProductManager, Architect, ProjectManager, Engineer, QaEngineer 
   unknown
 >;
 
+/** The options of `softwareCompany`: those of a team, and the company's settings. */
 export interface SoftwareCompanyOptions extends TeamOptions, CompanySettings {
   /** The roles that are filled by humans. */
   readonly people?: readonly CompanyRoleName[];

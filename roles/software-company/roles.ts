@@ -24,6 +24,7 @@ import {
 } from "../../actions/job.js";
 import { type Action, type ActionContext, Role, type RoleOptions, TroupeError } from "../../src/index.js";
 
+/** The options of one role of the software company: those of a role, and the company's settings. */
 export interface CompanyRoleOptions extends Omit<RoleOptions, "actions" | "mode" | "maxSteps">, CompanySettings {}
 
 type Next = (new () => Action) | undefined;
@@ -42,6 +43,7 @@ export function splitSettings<Options extends CompanySettings>(
   return [data, Object.fromEntries(rest) as Omit<Options, keyof CompanySettings>];
 }
 
+/** The base class of the software company's roles. It keeps the company's settings in `state.settings`. */
 export abstract class Employee extends Role {
   constructor(usual: RoleOptions, options: CompanyRoleOptions) {
     const [settings, rest] = splitSettings(options);

@@ -1,9 +1,10 @@
 import { Action, type ActionContext, Role, type RoleOptions } from "../../src/index.js";
 import { lead } from "./lead.js";
 
+/** The options of `new TeamLeader()`. */
 export interface TeamLeaderOptions
   extends Omit<RoleOptions, "actions" | "handoffs" | "mode" | "maxSteps" | "maxTasks" | "maxReplans" | "review"> {
-  /** The most tasks that it hands out for one request. By default 8. */
+  /** The maximum number of tasks that it assigns for one request. By default 8. */
   readonly maxTasks?: number;
 }
 
@@ -13,7 +14,7 @@ class Lead extends Action {
   }
 }
 
-/** Hands out tasks to the other roles of its team, decides again after each result, and ends with the answer. */
+/** A supervisor. It assigns tasks to the other roles of its team, decides again after each result, and then answers. */
 export class TeamLeader extends Role {
   constructor(options: TeamLeaderOptions = {}) {
     // With these handoffs, the members hear an idea and are not woken by it. Its model is never offered them.

@@ -31,8 +31,9 @@ import type { CurrentTask, Plan } from "./task.js";
 
 export type { AskOptions, CellOptions };
 
+/** The options of `new Action()`. */
 export interface ActionOptions<Data = unknown> extends Pick<UserOptions, "use"> {
-  /** Its identity, which roles watch. By default the name of the class. */
+  /** The name that roles watch, and the `cause_by` of its messages. By default the name of the class. */
   readonly name?: string;
   /** What to ask of the model, after the role's history. With this, no subclass is needed. */
   readonly instruction?: string;
@@ -48,16 +49,19 @@ export interface ActionOptions<Data = unknown> extends Pick<UserOptions, "use"> 
   readonly maxToolRounds?: number;
   /** Set to accept text that was cut off at the output limit, in each `ctx.ask` that has no schema. */
   readonly partial?: boolean;
+  /** Model settings for this action. They override those of the role and the run. */
   readonly config?: ConfigInput;
-  /** With no provider configured, has the run take the capable embedded model, as tools and plans do. */
+  /** If no provider is configured, makes the run use the larger embedded model, as tools and plans do. */
   readonly needsCapableModel?: boolean;
 }
 
+/** What an action returns: text or a message to publish, or nothing. */
 // biome-ignore lint/suspicious/noConfusingVoidType: an action may simply end without returning
 export type ActionResult<Data = unknown> = MessageInput<Data> | Message | null | undefined | void;
 
 /** An `ActionResult`. No value has the second type: it only keeps the compiler from widening `"pass"` to `string`. */
 export type CheckedResult<Data> = ActionResult<NoInfer<Data>> | { readonly data: Literals; readonly id: never };
+/** A helper of `CheckedResult` that makes the compiler keep literal types. You do not need to use it. */
 export type Literals = "" | 0 | true | { readonly [key: string]: Literals } | readonly Literals[];
 
 const optionsSchema = z.object({
@@ -76,22 +80,34 @@ const optionsWithRun = optionsSchema.extend({ run: functionOf().optional() });
 
 export const actionClass = Symbol.for("troupe.action");
 
-/** One thing that a role can do. It holds no run state, so roles can share it. */
+/**
+ * One thing that a role can do: an `instruction` for the model, or your own code in `run`. Its result is published as a
+ * message, which triggers the roles that watch this action. It holds no run state, so roles can share it.
+ */
 export class Action<Data = unknown> {
+  /** The name that roles watch, and the `cause_by` of its messages. */
   readonly name: string;
+  /** What the default `run` asks of the model, after the role's history. */
   readonly instruction?: string;
+  /** The zod schema of its messages' `data`. */
   readonly output?: z.ZodType<Data>;
+  /** The default recipients of its messages. If unset, they go to everyone. */
   readonly send_to?: Named | readonly Named[];
+  /** The tools of each `ctx.ask` that names none of its own. */
   readonly tools?: readonly ToolChoice[];
+  /** The maximum number of rounds of tool calls in one `ctx.ask`. If unset, 25. */
   readonly maxToolRounds?: number;
+  /** Whether a `ctx.ask` with no schema accepts text that was cut off at the output limit. */
   readonly partial?: boolean;
+  /** Model settings for this action. They override those of the role and the run. */
   readonly config?: ConfigInput;
+  /** Whether the run uses the larger embedded model if no provider is configured. */
   readonly needsCapableModel?: boolean;
 
   /** @internal Marks the class, also in another copy of this package. */
   static readonly [actionClass] = true;
 
-  /** With this, the class has the type of an action, so a role's field `actions` can list classes. */
+  /** Only for its type: it lets a role's `actions` field list classes. Calling it throws. */
   static run(_ctx: ActionContext): never {
     throw new TroupeError("INVALID_ARGUMENT", "An action's class cannot be run. Write await ctx.run(SomeAction).");
   }
@@ -115,7 +131,7 @@ export class Action<Data = unknown> {
     this.needsCapableModel = options.needsCapableModel;
   }
 
-  /** Why a message of this action says that the work has failed, if it does. That of its last one is the result's `failure`. */
+  /** Returns why a message of this action means failure, if it does. For the last one, that is the run's `failure`. */
   failureOf?(message: Message, role: Actor): string | undefined;
 
   /** Only for its type: the `data` that a subclass returns must fit its field `output`. */
@@ -132,7 +148,7 @@ export class Action<Data = unknown> {
     return this.output ? ctx.ask(prompt, { schema: this.output }).then((data) => ({ data })) : ctx.ask(prompt);
   }
 
-  /** @deprecated MetaGPT's. Write `ctx.ask(prompt)`. */
+  /** @deprecated A MetaGPT method. Use `ctx.ask(prompt)`. */
   _aask?(..._: never[]): unknown {
     return notInTroupe("_aask");
   }
@@ -156,22 +172,34 @@ export function assertHasWork(action: Action, usesDefault = action.run === Actio
 /** What an action can see of the role that runs it. */
 export interface Actor {
   readonly name: string;
+  /** The role's job title, such as "Editor". */
   readonly profile: string;
+  /** What the role tries to achieve. */
   readonly goal: string;
+  /** The rules that the role must follow. */
   readonly constraints: string;
+  /** The opening of the role's system prompt, if it has its own. */
   readonly desc: string;
+  /** Whether a person answers in place of a model. */
   readonly is_human: boolean;
+  /** The role's own model settings. */
   readonly config?: ConfigInput;
+  /** What the role can do. */
   readonly actions: readonly Action[];
+  /** The messages that the role remembers in this run. */
   readonly memory: Memory;
+  /** What the role remembers from run to run, if that is enabled. */
   readonly longTermMemory?: LongTermMemory;
+  /** The plan of the role's latest "plan_and_act" turn. */
   readonly plan?: Plan;
+  /** The role's own JSON state. Changes are saved when the action finishes, and rolled back if it fails. */
   state: Record<string, unknown>;
 }
 
-/** Text, or a list in which the role's own messages are its turns and all others name their sender. */
+/** A text, or a list of messages. The role's own messages are sent as assistant turns, and others name their sender. */
 export type Prompt = string | readonly (Message | Pick<ChatMessage, "role" | "content"> | string)[];
 
+/** An action, an action class that needs no arguments, or a graph or pattern to use as an action. */
 export type ActionRef<A extends Action = Action> = A | (new () => A) | { asAction(): A };
 
 /** A role, a team, a graph or a pattern: what `ctx.run` can run as a part of its own run. */
@@ -183,17 +211,19 @@ export interface Runnable<Input, Output> {
 /** An action's message. If the action has an `output` schema, `data` has its type. */
 export type MessageOf<A extends Action> = Message & { readonly data: z.output<NonNullable<A["output"]>> };
 
-/** An action's whole access to its run. What goes through it is recorded, and is never paid for twice. */
+/** The `ctx` of an action. Work that goes through it is recorded, so a resume does not repeat it or pay again. */
 export interface ActionContext extends RunValues {
-  /** The messages that woke the role. */
+  /** The messages that triggered this turn. */
   readonly news: readonly Message[];
   /** All that the role remembers, oldest first. */
   readonly history: readonly Message[];
+  /** The role that runs this action. */
   readonly role: Actor;
-  /** The other roles of its team, in hiring order. `run` takes them. */
+  /** The other roles of the team, in hiring order. You can pass one to `ctx.run`. */
   readonly teammates: readonly (Actor & Runnable<MessageInput, Message | undefined>)[];
-  /** Counts from 1. */
+  /** The number of the current round, from 1. */
   readonly round: number;
+  /** Fires when the run is cancelled. */
   readonly signal: AbortSignal;
   /** The absolute path of the folder for the run's files. It is created on first use. */
   readonly workspace: string;
@@ -206,13 +236,14 @@ export interface ActionContext extends RunValues {
 
   /** The newest remembered message with this cause. */
   latest<A extends Action>(action: A | (abstract new (...args: never[]) => A) | string): MessageOf<A> | undefined;
-  /** Asks the role's model, or its person. */
+  /** Asks the role's model, or its person, for structured output. Returns a value that fits `schema`. */
   ask<Schema extends z.ZodType>(
     prompt: Prompt,
     options: AskOptions & { readonly schema: Schema },
   ): Promise<z.output<Schema>>;
   /** For an answer that is not JSON. If `parse` throws, whoever answered is told the message and asked again. */
   ask<T>(prompt: Prompt, options: AskOptions & { readonly parse: (text: string) => T | Promise<T> }): Promise<T>;
+  /** Asks the role's model, or its person, and returns the answer as text. */
   ask(prompt: Prompt, options?: AskOptions): Promise<string>;
   /** What is known of the model that `ask` uses, without calling it. Undefined for a person. The same on a resume. */
   model(): Promise<ModelInfo | undefined>;
@@ -239,9 +270,11 @@ export interface ActionContext extends RunValues {
   exec(program: Program): Promise<Execution>;
   /** Runs Python in the sandbox, once, with the variables that earlier cells have left. */
   runCell(code: string, options?: CellOptions): Promise<Cell>;
-  /** The tools that these choices stand for, as a model is told of them. Of many, those that suit the query. */
+  /**
+   * Returns the definitions of these tools, as a model sees them. If there are many, only those that suit the query.
+   */
   findTools(tools: readonly ToolChoice[], query: string): Promise<ToolSpec[]>;
-  /** A text with the run's keys redacted. Use it before you cut a text, or write one that should hold no key. */
+  /** Returns the text with the run's secrets redacted. Call it before you truncate a text or write it to a file. */
   redact(text: string): string;
   /** `Date.now()`, the same on a resume. */
   now(): number;

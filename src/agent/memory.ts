@@ -21,6 +21,7 @@ export class Memory {
     return this.#log;
   }
 
+  /** The number of messages. */
   get size(): number {
     return this.#log.size;
   }
@@ -32,6 +33,7 @@ export class Memory {
     return message;
   }
 
+  /** Whether it holds a message with the same id. */
   has(message: Message): boolean {
     return this.#log.has(message);
   }
@@ -41,11 +43,13 @@ export class Memory {
     return asTranscript(this.#log.items.slice(k > 0 ? -k : 0));
   }
 
+  /** The messages that any of these actions made, oldest first. */
   byCause(...actions: Named[]): Message[] {
     const causes = actions.map(actionName);
     return asTranscript(this.#log.items.filter(({ cause_by }) => causes.includes(cause_by)));
   }
 
+  /** The messages that any of these roles sent, oldest first. */
   bySender(...roles: Named[]): Message[] {
     const senders = addressesOf(roles);
     return asTranscript(this.#log.items.filter(({ sent_from }) => senders.includes(sent_from)));

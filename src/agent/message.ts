@@ -35,19 +35,28 @@ export const messageSchema = z.object({
   ...savedAttachmentsSchema.shape,
 });
 
-/** A frozen plain record. In a template string it gives its sender and its content. */
+/**
+ * Text or data that a role or the user has sent, as a frozen object. In a template string it shows its sender and
+ * content.
+ */
 export type Message<Data = unknown> = Readonly<Omit<z.infer<typeof messageSchema>, "data"> & { data?: Data }>;
 
+/** The fields from which a message is made. */
 export interface MessageFields<Data = unknown> extends AttachmentInputs {
   /** Defaults to `data` as JSON. */
   readonly content?: string;
+  /** Structured content. It must be JSON. */
   // Written this way, a wrong `data` is an error, and fields that are declared with no type for it still fit.
   readonly data?: Data extends infer Own ? Own : never;
+  /** The kind of sender. By default the sender's profile, or "user" for a message from outside. */
   readonly role?: string;
+  /** The action that counts as its cause. By default the running action, or `UserRequirement` from outside. */
   readonly cause_by?: Named;
+  /** Its recipients. By default the action's `send_to`, or else everyone. */
   readonly send_to?: Named | readonly Named[];
 }
 
+/** A message to send: its text, or its fields. */
 export type MessageInput<Data = unknown> = string | MessageFields<Data>;
 
 /** Who is writing, when it is an action. */

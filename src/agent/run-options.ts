@@ -13,8 +13,9 @@ import type { AgentRun } from "./services.js";
 
 /** The run options that can be set ahead of a run: on a team, an environment or a worker. */
 export interface RunSetup extends UserOptions {
-  /** Goes over the config files, and under the config of a role or action. */
+  /** Model settings. They override the config files, and the config of a role or action overrides them. */
   readonly config?: ConfigInput;
+  /** The spending limit of the whole run: US dollars, or caps on dollars, tokens and calls. */
   readonly budget?: Budget;
   /** Answers for roles with `is_human`. By default, the console. */
   readonly human?: Human;
@@ -38,12 +39,13 @@ export interface RunOptions extends RunSetup {
   readonly storage?: string | false;
   /** A database to save the run in. `storage` and `recoverPath` are then a name in it, by default the run's id. */
   readonly store?: Store;
-  /** A saved run to carry on. */
+  /** The folder of a saved run to resume, or its name in `store`. */
   readonly recoverPath?: string;
   /** Answers to the open questions of a stopped run, by their ids. */
   readonly answers?: Readonly<Record<string, HumanAnswer>>;
+  /** Cancels the run, which then stops as "aborted". */
   readonly signal?: AbortSignal;
-  /** Given every event, until this call of `run` ends. */
+  /** Called with every event, until this call of `run` ends. */
   readonly onEvent?: (event: RunEvent) => void;
 }
 

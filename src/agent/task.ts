@@ -13,6 +13,7 @@ const taskSchema = z.object({
   result: z.string().optional(),
   data: z.unknown().optional(),
 });
+/** One task of a plan, with its status and result. */
 export type Task = Readonly<z.infer<typeof taskSchema>>;
 
 export const planSchema = z.object({
@@ -28,6 +29,7 @@ export const planSchema = z.object({
   /** What a person wants changed, until it has been revised. */
   feedback: z.string().optional(),
 });
+/** The goal and the tasks of a "plan_and_act" turn. */
 export type Plan = Readonly<z.infer<typeof planSchema>>;
 
 /** The task that an action is to do. */

@@ -39,32 +39,36 @@ import {
 import { ValkeyStore } from "./valkey-store.js";
 import { defaultKeep } from "./worker.js";
 
+/** The limits of a run on a cluster, for `submit` and `resume`. */
 export interface ResumeOptions {
   /** For the whole run. A cap that is left out stays as it is, and `Infinity` lifts one. */
   readonly budget?: Budget;
-  /** For a team, or the loops of a workflow. */
+  /** The maximum number of rounds of a team, or of each loop of a workflow. */
   readonly n_round?: number;
-  /** For a StateGraph. */
+  /** The maximum number of node executions of a StateGraph. */
   readonly maxSteps?: number;
 }
 
+/** The options of `cluster.submit`. */
 export interface SubmitOptions extends ResumeOptions {
   /** A team's idea, a workflow's task or a graph's input. */
   readonly idea: string | Readonly<Record<string, unknown>>;
   /** Up to 128 letters, digits, _ and -. The same id gives the same run, or an error if the idea differs. By default random. */
   readonly id?: string;
-  /** For a team. */
+  /** The roles of a team that get the idea. By default everyone. */
   readonly send_to?: string | readonly string[];
-  /** For a Graph. */
+  /** The initial attributes of a Graph. */
   readonly attributes?: Readonly<Record<string, unknown>>;
   /** @internal */
   readonly isTyped?: boolean;
 }
 
+/** The result of a run on a cluster, as `cluster.result` returns it. */
 export interface ClusterResult
   extends Pick<RunStatus, "id" | "folder" | "output" | "usage" | "questions" | "warnings"> {
+  /** Why the run stopped. */
   readonly reason: StopReason;
-  /** Of a Graph. */
+  /** The final attributes of a Graph. */
   readonly attributes?: Readonly<Record<string, unknown>>;
   /** Of a workflow: the outputs of each node. */
   readonly outputs?: Readonly<Record<string, readonly string[]>>;
@@ -108,6 +112,7 @@ export class Cluster {
     setMaxListeners(0, this.#closed.signal);
   }
 
+  /** Queues a run for the workers, and returns its status without waiting for it to start. */
   async submit(options: SubmitOptions): Promise<RunStatus> {
     const { id = newId(), ...given } = checkOptions(submitSchema, options, "cluster.submit()");
     const input = checkLength(JSON.stringify(inputSchema.parse(given)), "The idea");
@@ -130,6 +135,7 @@ export class Cluster {
     return { ...status, warnings: [...status.warnings, { code: "RECOVERY", message }] };
   }
 
+  /** Returns the current status of a run. It rejects with `UNKNOWN_RUN` if there is no such run. */
   async status(id: string): Promise<RunStatus> {
     return (await this.#read(id)).status;
   }

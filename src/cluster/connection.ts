@@ -8,6 +8,7 @@ import { loadOptional } from "../util/optional.js";
 import { publicUrl } from "../util/secrets.js";
 import { type LimiterScript, type RunScript, scripts } from "./scripts.js";
 
+/** How to reach a cluster: the server and the queue. */
 export interface ClusterOptions {
   /** The address of Valkey or Redis, such as `redis://127.0.0.1:6379`. */
   readonly redis: string;

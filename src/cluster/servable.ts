@@ -24,7 +24,7 @@ import type { RunRecord } from "./status.js";
 
 /** A team, a role, a graph, a pattern, a workflow or threads. */
 export type Served = Team | Role | Threads | Pick<Flow<never, unknown>, "name" | "validate" | "toMermaid">;
-/** What a worker serves: one of those, or a function that makes one for each run. */
+/** What a worker serves: a `Served`, or a function that makes one for each run. */
 export type Servable = Served | (() => Served | Promise<Served>);
 
 /** One run of what is served: its execution, and all that differs between a team and a graph. */

@@ -51,6 +51,7 @@ const outcomeSchema = z.object({
     })
     .optional(),
 });
+/** What a worker saves when a run stops: its output, warnings and error. */
 export type RunOutcome = z.input<typeof outcomeSchema>;
 
 const json = <Schema extends z.ZodType>(schema: Schema) => z.string().transform(tryJson).pipe(schema);
@@ -83,25 +84,33 @@ const recordSchema = z.object({
 });
 export type RunRecord = z.output<typeof recordSchema>;
 
+/** The current state of a run on a cluster. */
 export interface RunStatus {
+  /** The id to pass to the methods of `Cluster`. */
   readonly id: string;
   /** A run whose worker has died is queued again. */
   readonly state: "queued" | "running" | "stopped";
   /** Why it stopped. */
   readonly reason?: StopReason | "failed";
+  /** The input that the run was submitted with. */
   readonly idea: string | Readonly<Record<string, unknown>>;
   /** "team", or the name of the graph, once it has started. */
   readonly name: string;
   /** The name of its folder in the workers' workspace, once it has started. Usually its id. */
   readonly folder?: string;
+  /** The run's output, once it has stopped. */
   readonly output?: unknown;
+  /** The error that ended the run, if it failed. */
   readonly error?: RunOutcome["error"];
+  /** The calls, tokens and cost so far. */
   readonly usage: Usage;
   /** The questions that are still unanswered. */
   readonly questions: readonly OpenQuestion[];
+  /** The warnings that the run has raised. */
   readonly warnings: readonly Warning[];
-  /** In milliseconds since 1970, by Valkey's clock. */
+  /** When the run was submitted, in milliseconds since 1970, by Valkey's clock. */
   readonly submitted: number;
+  /** When the status last changed, in milliseconds since 1970. */
   readonly updated: number;
 }
 

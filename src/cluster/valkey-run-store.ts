@@ -34,7 +34,7 @@ const resendWindow = 5000;
 const maxSnapshotBytes = 500_000_000;
 
 const refusals: Record<string, string> = {
-  lost: "This worker has lost its lock on it, so another carries it on.",
+  lost: "This worker has lost its lock on it, so another worker resumes it.",
   owned: "Another worker has it.",
   taken: "Another run is saved under this id.",
   changed: "It was changed by someone else since it was loaded.",

@@ -12,6 +12,7 @@ import { JobExecution, type WorkerContext } from "./job-execution.js";
 import { gracePeriod } from "./scripts.js";
 import { createServedRun, type Servable } from "./servable.js";
 
+/** The options of `startWorker`. */
 export interface WorkerOptions extends ClusterOptions, RunSetup {
   /** How many runs it executes at once. By default 10. */
   readonly concurrency?: number;
@@ -25,6 +26,7 @@ export interface WorkerOptions extends ClusterOptions, RunSetup {
   readonly onWarning?: (message: string) => void;
 }
 
+/** A running worker, as `startWorker` returns it. */
 export interface Worker {
   /** Hands its runs back, saved, and closes its connections. If Valkey is down or full, it waits no longer than a lock lasts. */
   close(): Promise<void>;

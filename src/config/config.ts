@@ -15,12 +15,19 @@ import { variables } from "./variables.js";
 
 /** A config in code, with the keys of config2.yaml. */
 export interface ConfigData {
+  /** The default model and its provider. */
   llm?: LlmOptions;
+  /** Further models, each under a name that a `config` option can refer to. */
   models?: Record<string, LlmOptions>;
+  /** The model of each listed role: its settings, or a name under `models`. */
   roles?: { role: string; llm: LlmOptions | string }[];
+  /** The model that computes embeddings. */
   embedding?: LlmOptions;
+  /** MCP servers, each under a name that a list of tools can refer to. */
   mcp_servers?: Record<string, McpOptions>;
+  /** The permissions and limits of the sandbox that runs code. */
   sandbox?: SandboxOptions;
+  /** The folder for a run's files. By default `workspace`. */
   workspace?: { path?: string };
 }
 
@@ -78,6 +85,7 @@ export class Config {
     throw new TroupeError("INVALID_CONFIG", `There is no config "${name}" in ${places.join(" or ")}. Check the name.`);
   }
 
+  /** Returns the `llm` block with its secrets redacted. */
   toJSON(): { llm: Record<string, unknown> } {
     return {
       llm: Object.fromEntries(

@@ -66,6 +66,7 @@ export const llmSchema = z
 
 /** An `llm` block as people write it. */
 export type LlmOptions = z.input<typeof llmSchema>;
+/** An `llm` block after validation. */
 export type LlmBlock = z.output<typeof llmSchema>;
 
 export type LlmKey = keyof LlmBlock;
@@ -94,6 +95,7 @@ export const mcpServerSchema = z
     repeatable: allOrSome,
   })
   .partial();
+/** How to start or reach an MCP server: one entry of `mcp_servers` in the config. */
 export type McpOptions = z.input<typeof mcpServerSchema>;
 export type McpSettings = z.output<typeof mcpServerSchema>;
 
@@ -110,5 +112,6 @@ export const sandboxSchema = z
     readable: z.union([z.array(path), path.transform((one) => [one])], "expected a list of paths"),
   })
   .partial();
+/** The permissions and limits of the sandbox: the `sandbox` block of the config. */
 export type SandboxOptions = z.input<typeof sandboxSchema>;
 export type SandboxSettings = z.output<typeof sandboxSchema>;

@@ -10,6 +10,7 @@ import { TroupeError } from "../util/errors.js";
 import { check, checkOptions } from "../util/validate.js";
 import { adapterFor } from "./adapters.js";
 
+/** The options of `asTool`. */
 export interface AsToolOptions<Args> extends Omit<ToolOptions<Args>, "run" | "input" | "timeout"> {
   /** A zod object. By default one text, `task`. */
   readonly input?: z.ZodType<Args>;

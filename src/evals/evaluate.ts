@@ -11,8 +11,9 @@ import { type EvalTarget, type Evaluable, Target } from "./target.js";
 export type OutputOf<Made extends Evaluable> = Made extends Team | Role ? string : Made["~runs"]["output"];
 
 /**
- * Runs each case as a saved run of its own, scores it, and compares the scores with a baseline. A case that fails is a row.
- * It rejects for what would fail every case, such as a bad key, after it has saved the report.
+ * Runs a team, role or graph on each case, scores the outputs, and returns a report, compared with a baseline if you
+ * name one. Each case is a saved run, so a stopped eval can resume. A case that fails is recorded in its row; an error
+ * that would fail every case, such as a bad key, rejects after the report is saved.
  */
 export async function evaluate<Made extends Evaluable, Input = string, Expected = string, Name extends string = string>(
   target: EvalTarget<Made, NoInfer<Input>, NoInfer<Expected>>,

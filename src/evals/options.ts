@@ -16,8 +16,9 @@ import { needsExpected, type Scorer } from "./scorer.js";
 
 /** How far an eval has come. */
 export interface EvalProgress extends Pick<SavedEvalReport, "counts" | "usage"> {
-  /** How many rows have ended, and how many there will be. */
+  /** How many rows have ended. */
   readonly ended: number;
+  /** How many rows the eval has: one for each repetition of each case. */
   readonly total: number;
 }
 
@@ -50,6 +51,7 @@ export interface EvalOptions<Output = unknown, Input = unknown, Expected = unkno
   readonly output?: string;
   /** Fills a new, empty workspace before a case runs. */
   setup?(each: CheckedCase<NoInfer<Input>, NoInfer<Expected>> & { readonly workspace: string }): unknown;
+  /** Cancels the eval. It can be resumed from its folder. */
   readonly signal?: AbortSignal;
   /** Called once the eval has started, and then as each row ends. */
   onProgress?(progress: EvalProgress): void;

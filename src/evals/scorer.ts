@@ -17,6 +17,7 @@ export interface ScorerInput<Output = unknown, Input = unknown, Expected = unkno
   readonly data?: unknown;
   /** Every message that was published. A graph has none. */
   readonly history: readonly Message[];
+  /** The tool calls that the run made. */
   readonly toolCalls: readonly EvalToolCall[];
   /** The absolute path of the folder with the run's files. */
   readonly workspace: string;
@@ -24,6 +25,7 @@ export interface ScorerInput<Output = unknown, Input = unknown, Expected = unkno
   readonly failure?: string;
   /** Set if its rounds ran out or, with `scoreFailed`, if it failed. */
   readonly error?: { readonly code: string; readonly message: string };
+  /** Fires when the eval is cancelled. */
   readonly signal: AbortSignal;
   /** Asks a model, within the eval's budget. The call is recorded and reused, and the score counts as model-labelled. */
   readonly ask: ActionContext["ask"];
@@ -34,6 +36,7 @@ export interface ScorerInput<Output = unknown, Input = unknown, Expected = unkno
 /** Higher is better. True is 1 and false is 0, and no score is below 0. */
 export type ScorerResult = boolean | number | { readonly score: boolean | number; readonly reason?: string };
 
+/** A function that scores one run of one case. */
 export type Scorer<Output = unknown, Input = unknown, Expected = unknown> = (
   run: ScorerInput<Output, Input, Expected>,
 ) => ScorerResult | Promise<ScorerResult>;

@@ -10,10 +10,13 @@ import { clip } from "../util/text.js";
 import { check, checkOptions, describeIssues } from "../util/validate.js";
 import { needsExpected, type Scorer, type ScorerInput } from "./scorer.js";
 
+/** The options of the scorers `exact` and `contains`. */
 export interface MatchOptions {
+  /** Whether to ignore letter case. By default false. */
   readonly ignoreCase?: boolean;
 }
 
+/** The options of the scorer `judge`. */
 export interface JudgeOptions {
   /** The judge's model, over the eval's config. Name it if you compare two models, so that one judge scores both. */
   readonly config?: ConfigInput;

@@ -23,7 +23,10 @@ import { checkInputs, graphInput, teamInput } from "./inputs.js";
 /** A team, a role, a graph or a workflow. */
 export type Evaluable = Runnable<unknown, unknown>;
 
-/** What `evaluate` runs: one of those, a function that makes one, or an object whose `forCase` makes one for each case. */
+/**
+ * What `evaluate` runs: an `Evaluable`, a function that makes one, or an object whose `forCase` makes one for each
+ * case.
+ */
 export type EvalTarget<Made = Evaluable, Input = unknown, Expected = unknown> =
   | Made
   | (() => Made | Promise<Made>)

@@ -17,8 +17,9 @@ import { type DefinedFlow, type FlowInstance, flowKey, parseInput } from "./defi
 import { GraphContext } from "./graph-context.js";
 import { graphSnapshot, type RunInput, restoreGraph } from "./graph-file.js";
 
+/** What the `run` of a graph, workflow or pattern returns. */
 export interface GraphResult<Output> extends RunResult {
-  /** It is partial unless the reason is "done". */
+  /** The graph's output. It is partial unless the reason is "done". */
   readonly output: Output;
   /** The questions that are still waiting for a person's answer. */
   readonly questions: readonly OpenQuestion[];

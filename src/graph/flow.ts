@@ -19,10 +19,14 @@ import { type Fields, fieldsSchema, pick } from "./keys.js";
 import { ResultPatcher } from "./result-patcher.js";
 import { functionSchema, nameSchema } from "./schemas.js";
 
+/** The options of `asAction`. */
 export interface AsActionOptions<Input, Output> extends Pick<ActionOptions, "name" | "send_to" | "config" | "use"> {
-  /** By default the newest message's `data` if that has the input's fields, and otherwise the new messages as text. */
+  /**
+   * Builds the graph's input. By default the newest message's `data` if that has the input's fields, and otherwise the
+   * new messages as text.
+   */
   readonly input?: (ctx: ActionContext) => Input;
-  /** By default a message with the output as its `data`. */
+  /** Builds the message to publish. By default a message with the output as its `data`. */
   message?(output: Output): MessageInput | undefined;
 }
 
@@ -83,7 +87,10 @@ export abstract class Flow<Input = unknown, Output = unknown, Options = unknown,
     }
   }
 
-  /** A text stands for the only input field. With `recoverPath`, the input may be left out. */
+  /**
+   * Runs it, or resumes a saved run. If the input has one field, you can pass its text alone. With `recoverPath`, the
+   * input may be left out.
+   */
   async run(input?: Input | string, options?: RunOptions & Options): Promise<GraphResult<Output> & Details> {
     if (options === undefined && isRecord(input)) this.#refuseOptionsIn(input);
     const checked = checkOptions(runSchemaWith(this[flowKey].ownOptions), options ?? {}, `${this.name}.run()`);

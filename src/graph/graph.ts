@@ -26,15 +26,19 @@ import { entry, exit, terminate } from "./topology.js";
 /** A node of this graph, its name, or one of "entry" and "exit". In a loop, also "controller" and "terminate". */
 export type EdgeEnd = GraphNode | string;
 
+/** The options of `graph.run`. */
 export interface GraphRunOptions extends RunOptions {
+  /** The initial values of the graph's attributes, which nodes read through `pullKeys`. */
   readonly attributes?: Fields;
 }
 
+/** The options of `new Graph()`. */
 export interface GraphOptions extends Partial<NodeOptions>, Pick<RunOptions, "use"> {
   /** A list of nodes, or a map from names to functions, actions, roles, teams and patterns. */
   readonly nodes?:
     | readonly (GraphNode | Exclude<NodeLike, Team>)[]
     | Readonly<Record<string, GraphNode | NodeFunction | NodeLike>>;
+  /** The edges, each as the arguments of `addEdge`. */
   readonly edges?: readonly (readonly [from: EdgeEnd, to: EdgeEnd, keys?: Keys])[];
   /** For fields that several edges deliver to the exit. */
   readonly exitReducers?: Reducers;
@@ -58,7 +62,11 @@ const ports = new Map([
 /** The method by which Loop and its subclasses supply their own definition. */
 export const createDefinition = Symbol("createDefinition");
 
-/** Nodes, and edges that carry named fields between them. It has no cycles: use a nested Loop to repeat. */
+/**
+ * A dataflow graph: its edges carry named fields between nodes, and independent nodes run in parallel. Each node's
+ * result is saved, so a resumed run does not repeat it. A Graph has no cycles: nest a `Loop` to repeat, or use a
+ * `StateGraph`.
+ */
 export class Graph extends Flow<Fields, Fields, GraphRunOptions, { readonly attributes: Fields }> implements GraphNode {
   readonly "~node" = true;
   readonly #definition: GraphDefinition;
@@ -77,12 +85,15 @@ export class Graph extends Flow<Fields, Fields, GraphRunOptions, { readonly attr
 
   /** Adds a node and returns it. An action, a role, a team, a StateGraph or a pattern is wrapped in a node. */
   addNode<Node extends GraphNode>(node: Node): Node;
+  /** Adds an action, a role, a graph or a pattern under its own name, and returns its node. */
   addNode(runnable: Exclude<NodeLike, Team>): GraphNode;
+  /** Adds a function as a node, and returns the node. */
   addNode<Input = Fields, Attributes = Fields>(
     name: string,
     run: NodeFunction<Input, Attributes>,
     options?: Omit<FunctionNodeOptions, "name" | "run">,
   ): GraphNode;
+  /** Adds an action, a role, a team, a graph or a pattern under this name, and returns its node. */
   addNode(name: string, runnable: NodeLike | GraphNode, options?: NodeLikeOptions): GraphNode;
   addNode(first: unknown, second?: unknown, options: NodeLikeOptions = {}): GraphNode {
     const given = typeof first === "string" ? second : first;
@@ -104,7 +115,10 @@ export class Graph extends Flow<Fields, Fields, GraphRunOptions, { readonly attr
     return node;
   }
 
-  /** `keys` are the fields that it carries: by default "message", and with `[]` none, so that it only sets the order. */
+  /**
+   * Connects two nodes. `keys` are the fields that the edge carries, by default "message". With `[]` it only sets the
+   * order.
+   */
   addEdge(from: EdgeEnd, to: EdgeEnd, keys: Keys = [defaultKey]): this {
     const edge = { from: this.#resolveEnd(from, entry), to: this.#resolveEnd(to, exit) };
     const what = `The edge from ${edge.from} to ${edge.to}`;
@@ -114,10 +128,12 @@ export class Graph extends Flow<Fields, Fields, GraphRunOptions, { readonly attr
     return this;
   }
 
+  /** Sends fields of the graph's input to a node. By default the field "message". */
   edgeFromEntry(to: EdgeEnd, keys?: Keys): this {
     return this.addEdge(entry, to, keys);
   }
 
+  /** Makes fields of a node a part of the graph's output. By default the field "message". */
   edgeToExit(from: EdgeEnd, keys?: Keys): this {
     return this.addEdge(from, exit, keys);
   }

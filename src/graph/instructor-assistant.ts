@@ -12,20 +12,24 @@ import { LogicSwitch } from "./nodes/switches.js";
 import { type TemplateText, textSchema } from "./nodes/template.js";
 import { entry, exit, type Topology } from "./topology.js";
 
+/** The options of one agent of an `InstructorAssistantGraph`. */
 export interface SideOptions extends Omit<AgentOptions, "name" | "join" | "reducers"> {
   /** The fields that it sends to the other side. By default those of the phase's outgoing edges. */
   readonly outKeys?: Keys;
 }
 
+/** The options of `new InstructorAssistantGraph()`. */
 export interface InstructorAssistantGraphOptions
   extends Omit<LoopOptions, "nodes" | "edges" | "exitReducers" | "maxIterations"> {
+  /** The agent that gives instructions. */
   readonly instructor: SideOptions;
+  /** The agent that responds to the instructions. */
   readonly assistant: SideOptions;
   /** What the phase is about. Both sides get it, after their own instructions. */
   readonly phaseInstructions?: TemplateText;
   /** The number of turns of both sides together. By default 2. */
   readonly maxTurns?: number;
-  /** By default true. */
+  /** Whether the instructor takes the first turn. By default true. */
   readonly instructorFirst?: boolean;
 }
 

@@ -23,14 +23,15 @@ import { type ScheduleResult, Scheduler, stuckError } from "./scheduler.js";
 import { functionSchema } from "./schemas.js";
 import { edgeKeys, entry, exit, terminate } from "./topology.js";
 
+/** The options of `new Loop()`. */
 export interface LoopOptions extends GraphOptions {
-  /** By default 10. `Infinity` needs a condition, or an edge to "terminate". */
+  /** The maximum number of iterations. By default 10. `Infinity` needs a condition, or an edge to "terminate". */
   readonly maxIterations?: number;
   /** The controller's fields in the first iteration, in addition to the loop's input. */
   readonly initialMessages?: Fields;
   /** Evaluated between iterations, on the controller's fields. A model evaluates a condition that is a text. */
   readonly terminateCondition?: Condition | string;
-  /** The config of that model. */
+  /** Settings for the model that evaluates `terminateCondition`. */
   readonly config?: ConfigInput;
 }
 
@@ -56,10 +57,12 @@ export class Loop extends Graph {
     super(options);
   }
 
+  /** Sends the controller's fields to a node at the start of each iteration. By default the field "message". */
   edgeFromController(to: EdgeEnd, keys?: Keys): this {
     return this.addEdge(entry, to, keys);
   }
 
+  /** Sends a node's fields back to the controller, for the next iteration. By default the field "message". */
   edgeToController(from: EdgeEnd, keys?: Keys): this {
     return this.addEdge(from, exit, keys);
   }

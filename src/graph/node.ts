@@ -30,6 +30,7 @@ export type NodeContext = Pick<
 /** How to combine the values that several edges deliver for one field. A function always gets a list. */
 export type Reducers = Readonly<Record<string, "list" | ((values: never[]) => unknown)>>;
 
+/** The options that every node of a Graph takes. */
 export interface NodeOptions {
   /** Unique in its graph. */
   readonly name: string;
@@ -41,6 +42,7 @@ export interface NodeOptions {
   readonly attributes?: Fields;
   /** By default it waits for every edge that is not skipped. With "any" it runs on the first message. It runs only once. */
   readonly join?: "all" | "any";
+  /** How to combine a field that several incoming edges deliver. */
   readonly reducers?: Reducers;
 }
 

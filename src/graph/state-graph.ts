@@ -30,6 +30,7 @@ import type { NodeContext } from "./node.js";
 import { stateUpdateSchema, updatePatches, withBase } from "./node-patches.js";
 import { functionSchema, nameSchema } from "./schemas.js";
 
+/** The options of `new StateGraph()`. */
 export interface StateGraphOptions<State> extends Pick<RunOptions, "use"> {
   /** By default "machine". */
   readonly name?: string;
@@ -39,6 +40,7 @@ export interface StateGraphOptions<State> extends Pick<RunOptions, "use"> {
   readonly maxSteps?: number;
 }
 
+/** The options of a StateGraph's `run`. */
 export interface StateGraphRunOptions<State, Name extends string = string> extends RunOptions {
   /** Overrides the graph's `maxSteps`. */
   readonly maxSteps?: number;
@@ -46,7 +48,9 @@ export interface StateGraphRunOptions<State, Name extends string = string> exten
   onNode?(name: Name, before: Readonly<State>, after: Readonly<State>): void;
 }
 
+/** The options of a StateGraph's `addNode`. */
 export interface StateNodeOptions<State> {
+  /** Model settings for this node's `ctx.ask`. */
   readonly config?: ConfigInput;
   /** The keys that it may update. They are checked against `state` before the run. */
   readonly writes?: readonly (keyof State & string)[];
@@ -58,6 +62,7 @@ export type OnlyStateKeys<Update, State, Wrong = Exclude<Update extends object ?
 ] extends [never]
   ? unknown
   : { "is no key of the state": Wrong };
+/** What a node of a StateGraph returns: the keys to replace, or nothing. */
 // biome-ignore lint/suspicious/noConfusingVoidType: a node may simply end without returning
 export type StateUpdate<State> = Partial<State> | null | undefined | void;
 
@@ -83,7 +88,11 @@ const optionsSchema = z.object({
 const ownOptions = { maxSteps: maxStepsSchema, onNode: functionSchema.optional() };
 const nodeOptionsSchema = z.object({ config: z.unknown().optional(), writes: z.array(z.string()).optional() });
 
-/** A state machine: one node at a time updates a shared state, and the first matching edge selects the next node. */
+/**
+ * A state machine: one node at a time updates a shared state, and the first matching edge selects the next node. Edges
+ * may form cycles, up to `maxSteps` node executions. Each update is saved, so a resumed run continues after the last
+ * finished node.
+ */
 export class StateGraph<State extends object, Name extends string = never> extends Flow<
   Partial<State>,
   State,
@@ -109,7 +118,7 @@ export class StateGraph<State extends object, Name extends string = never> exten
     this.#maxSteps = maxSteps;
   }
 
-  /** `run` returns the keys to replace; `undefined` removes one. The state that it is given is frozen. */
+  /** Adds a node. `run` gets the frozen state and returns the keys to replace; `undefined` removes a key. */
   addNode<
     const New extends string,
     Run extends (state: Readonly<State>, ctx: NodeContext) => StateUpdate<State> | Promise<StateUpdate<State>>,
@@ -127,13 +136,17 @@ export class StateGraph<State extends object, Name extends string = never> exten
     return this as StateGraph<State, Name | New>;
   }
 
-  /** `when` sees the state after the update. An edge without it always matches. */
+  /**
+   * Adds an edge, with an optional condition. `when` sees the state after the update. An edge without it always
+   * matches.
+   */
   addEdge(from: Name, to: Name, when?: (state: Readonly<State>) => boolean | Promise<boolean>): this {
     check(functionSchema.optional(), when, `The condition of the edge from ${from} to ${to}`);
     this.#edges.set(from, [...(this.#edges.get(from) ?? []), { to, when }]);
     return this;
   }
 
+  /** Sets the node that runs first. */
   setEntry(name: Name): this {
     this.#entry = name;
     return this;

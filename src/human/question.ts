@@ -25,7 +25,9 @@ export const openQuestionSchema = z.object({
 /** A question that a person has yet to answer. */
 export type OpenQuestion = Readonly<z.infer<typeof openQuestionSchema>>;
 
+/** A question as a `Human` function receives it. */
 export interface Question extends OpenQuestion {
+  /** The id of the run that asks. */
   readonly run: string;
   /** The full conversation that the role would have sent to a model. */
   readonly messages: readonly ChatMessage[];

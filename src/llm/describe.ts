@@ -4,13 +4,14 @@ import type { LlmSettings } from "../config/schema.js";
 import type { Model } from "./models.js";
 import { knownFacts } from "./registry.js";
 
-/** What is known of a model without calling it. A field is left out where nothing tells. */
+/** What is known of a model without calling it. An unknown field is left out. */
 export interface ModelInfo {
   readonly name: string;
   /** How many tokens a prompt and its answer may have together. */
   readonly window?: number;
   /** How many billions of parameters it has. */
   readonly billions?: number;
+  /** Whether it accepts images. */
   readonly seesImages?: boolean;
 }
 

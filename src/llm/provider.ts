@@ -3,34 +3,43 @@ import type { JsonSchema } from "../structured/json-schema.js";
 
 export type { JsonSchema };
 
-/** A tool as a model is told of it. */
+/** The definition of a tool that is sent to a model. */
 export interface ToolSpec {
   readonly name: string;
+  /** Tells the model what the tool does. */
   readonly description: string;
+  /** The JSON Schema of its arguments. */
   readonly parameters: JsonSchema;
 }
 
 /** Fields that a provider wants back with the next request, such as reasoning or its signature. They must be JSON. */
 export type ExtraFields = Readonly<Record<string, unknown>>;
 
+/** A model's request to call a tool. */
 export interface ToolCall {
+  /** Pairs the call with its result. */
   readonly id: string;
   readonly name: string;
   /** JSON, as the model wrote it. */
   readonly arguments: string;
+  /** Provider data to send back with the next request, such as a signature of the reasoning. */
   readonly extra?: ExtraFields;
 }
 
 /** A PDF document. A text file is a part of its message's `content` instead. */
 export interface ChatFile {
   readonly name: string;
+  /** Distinguishes it from a text file. */
   readonly mediaType: "application/pdf";
-  /** In base64. */
+  /** The content, in base64. */
   readonly data: string;
 }
 
+/** One message of a prompt, in the form that every provider gets. */
 export interface ChatMessage {
+  /** Who speaks. "assistant" is the model. */
   readonly role: "system" | "user" | "assistant";
+  /** The text of the message. */
   readonly content: string;
   /** `data:` or `https:` URLs. */
   readonly images?: readonly string[];
@@ -38,15 +47,19 @@ export interface ChatMessage {
   readonly files?: readonly ChatFile[];
   /** On an assistant's message, for a provider that takes tools: what it called, and what came back. */
   readonly toolCalls?: readonly (ToolCall & { readonly result: string })[];
+  /** Provider data to send back with the next request, such as a signature of the reasoning. */
   readonly extra?: ExtraFields;
 }
 
+/** One request, as a provider's `complete` receives it. */
 export interface ModelRequest {
+  /** The merged settings, such as the model, the address and the key. */
   readonly llm: LlmSettings;
   /** At most one system message, first; then user and assistant in turn, starting and ending with the user. The results of `toolCalls` count as a turn of the user. */
   readonly messages: readonly ChatMessage[];
   /** Set when the reply must be JSON of this shape. The reply is validated afterwards either way. */
   readonly schema?: JsonSchema;
+  /** The tools that the model may call. */
   readonly tools?: readonly ToolSpec[];
   /** Further fields for the request, as a workflow's agent node gives them under `params`. */
   readonly params?: Readonly<Record<string, unknown>>;
@@ -54,18 +67,19 @@ export interface ModelRequest {
 
 /** A provider's access to the run while it answers one request. */
 export interface ModelCall {
-  /** The names of the role and action that ask. */
+  /** The name of the role that asks. */
   readonly role?: string;
+  /** The name of the action that asks. */
   readonly action?: string;
   /** Fires when the run is cancelled, or the call has timed out or run past the budget. */
   readonly signal: AbortSignal;
-  /** Hands on a piece of the reply as it arrives. The pieces together are the reply. */
+  /** Streams a piece of the reply as it arrives. The pieces together are the reply. */
   text(piece: string): void;
-  /** Hands on a piece of the model's thinking, which is no part of the reply. */
+  /** Streams a piece of the model's reasoning, which is not part of the reply. */
   reasoning(piece: string): void;
   /** Says that the reply is still arriving although there is no text, as while a tool call is written. Its `piece` counts against the budget. */
   alive(piece?: string): void;
-  /** Hands on the server's token counts as soon as they are known, so that they count even if the request then fails. */
+  /** Reports the server's token counts as soon as they are known, so that they count even if the request then fails. */
   usage(usage: ModelUsage): void;
   /** Raises a warning, once in a run for each message. */
   warn(message: string): void;
@@ -79,31 +93,39 @@ export interface ModelUsage {
   inputTokens: number;
   /** All output, with reasoning. */
   outputTokens: number;
+  /** The part of `inputTokens` that was read from a cache. */
   cachedInputTokens?: number;
+  /** The part of `inputTokens` that was written to a cache. */
   cacheWriteTokens?: number;
+  /** The part of `outputTokens` that was reasoning. */
   reasoningTokens?: number;
   /** In US dollars, if the server says. */
   cost?: number;
 }
 
+/** What a provider's `complete` returns. The reply's text is not here: it goes through `call.text`. */
 export interface ModelReply {
   /** Left out when the server does not say; it is then estimated. */
   readonly usage?: ModelUsage;
-  /** The server's id of the reply, and its name for the model that answered. They go into traces. */
+  /** The server's id of the reply, for traces. */
   readonly id?: string;
+  /** The server's name for the model that answered, for traces. */
   readonly model?: string;
   /** True if the output limit ended the reply. */
   readonly cutOff?: boolean;
   /** Why the model, or a filter, declined to answer. */
   readonly refusal?: string;
-  /** An empty id is made up. */
+  /** The tools that the model wants to call. Troupe generates an id for a call whose id is empty. */
   readonly toolCalls?: readonly ToolCall[];
+  /** Provider data to send back with the next request, such as a signature of the reasoning. */
   readonly extra?: ExtraFields;
 }
 
+/** What a provider's `embed` returns. */
 export interface Embeddings {
   /** One for each text, in order. */
   readonly vectors: readonly (readonly number[])[];
+  /** The number of tokens in the texts, if the server reports it. */
   readonly inputTokens?: number;
 }
 
@@ -127,9 +149,9 @@ export interface Provider {
   readonly defaultModel?: string;
   /** Slow work that must precede a request, such as a download. The call's timeout does not run meanwhile. */
   prepare?(llm: LlmSettings, call: ModelCall): Promise<void>;
-  /** Throw a TroupeError with the code MODEL_UNAVAILABLE or RATE_LIMITED to have the request tried again. */
+  /** Sends one request. Throw a TroupeError with the code MODEL_UNAVAILABLE or RATE_LIMITED to have it retried. */
   complete(request: ModelRequest, call: ModelCall): Promise<ModelReply>;
-  /** For `embedding:` in the config. */
+  /** Computes a vector for each text, for `embedding:` in the config. */
   embed?(
     request: { readonly llm: LlmSettings; readonly texts: readonly string[] },
     call: ModelCall,

@@ -21,8 +21,10 @@ export const memoryEntrySchema = z.object({
   /** When it was last seen, in milliseconds since 1970. */
   time: z.number(),
 });
+/** One stored text of a long-term memory. */
 export type MemoryEntry = Readonly<z.infer<typeof memoryEntrySchema>>;
 
+/** The options of `new LongTermMemory()`. */
 export interface LongTermMemoryOptions {
   /** Whose memories these are, such as a role's name or a user's id. Namespaces do not see each other. */
   readonly namespace: string;
@@ -71,9 +73,11 @@ const rankOffset = 60;
 
 /** What a role remembers from run to run, in a SQLite file that processes can share. */
 export class LongTermMemory {
+  /** Whose memories these are. Namespaces do not see each other. */
   readonly namespace: string;
-  /** Absolute. */
+  /** The absolute path of the SQLite file. */
   readonly path: string;
+  /** The maximum number of entries that are recalled into a prompt. By default 5. */
   readonly limit: number;
   #mayCopy = true;
 
@@ -112,13 +116,13 @@ export class LongTermMemory {
     return this.#find(check(z.string(), query, "The query"), check(limitSchema, limit, "The limit"));
   }
 
-  /** Erases entries of this namespace from the file, and says how many there were. */
+  /** Erases these entries of this namespace from the file, and returns how many there were. */
   async delete(ids: number | readonly number[]): Promise<number> {
     const checked = check(z.array(z.int()), [ids].flat(), "The ids to delete");
     return this.#erase(checked);
   }
 
-  /** Erases all entries of this namespace, and says how many there were. */
+  /** Erases all entries of this namespace, and returns how many there were. */
   async clear(): Promise<number> {
     const rows = this.#ifStored((database) =>
       database.all<{ id: number }>("select id from entries where namespace = ?", this.namespace),

@@ -7,6 +7,7 @@ import { check, checkOptions, functionOf } from "../util/validate.js";
 /** A number from 0 to 1, or an object that has one as `score`. */
 export type Score = number | { readonly score: number };
 
+/** What `generate` is told about the current attempt of `bestOf`. */
 export interface Attempt<Candidate, Result extends Score = Score> {
   /** Counts from 0. */
   readonly index: number;
@@ -18,6 +19,7 @@ export interface Attempt<Candidate, Result extends Score = Score> {
   readonly result: Result | undefined;
 }
 
+/** The options of `bestOf`. */
 export interface BestOfOptions<Candidate, Result extends Score = Score> {
   /** The maximum number of candidates, including the first draft. By default 5. */
   readonly samples?: number;

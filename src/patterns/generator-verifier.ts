@@ -20,6 +20,7 @@ import {
   testResultSchema,
 } from "./test-cases.js";
 
+/** The options of `new GeneratorVerifier()`. */
 export interface GeneratorVerifierOptions extends PatternOptions {
   /** How many times a rejected solution is rewritten. By default 3. */
   readonly maxRevisions?: number;
@@ -29,14 +30,19 @@ export interface GeneratorVerifierOptions extends PatternOptions {
   readonly timeout?: number;
 }
 
+/** The input of a `GeneratorVerifier`. */
 export interface CodingTask {
+  /** What the code must do. */
   readonly task: string;
+  /** The cases that the solution must pass. */
   readonly testCases?: readonly TestCase[];
   /** The function that the test cases call. By default `solve`. */
   readonly functionName?: string;
 }
 
+/** The output of a `GeneratorVerifier`. */
 export interface VerifiedSolution {
+  /** The source code of the best version. */
   readonly solution: string;
   /** Whether `solution` passed every test case, and the verifier approved it. */
   readonly passed: boolean;
@@ -124,6 +130,7 @@ export class GeneratorVerifier extends Pattern<CodingTask, VerifiedSolution> {
     return `\`\`\`${this.#options.language}\n${solution}\`\`\`\n\n${verdict}: ${reviewComments}`;
   }
 
+  /** Reports a failure unless the solution has `passed`. */
   override failureOf({ passed }: VerifiedSolution): string | undefined {
     return passed ? undefined : "No solution passed.";
   }

@@ -9,13 +9,15 @@ import { isUsageError, messageOf } from "../util/errors.js";
 import { checkOptions } from "../util/validate.js";
 import { definePattern, Pattern, type PatternOptions, patternOptionsSchema } from "./pattern.js";
 
+/** The options of `new OrchestratorWorkers()`. */
 export interface OrchestratorWorkersOptions extends PatternOptions {
   /** What each worker may call. */
   readonly tools?: readonly ToolChoice[];
+  /** The maximum number of rounds of tool calls for each worker. By default 25. */
   readonly maxToolRounds?: number;
   /** How many workers run at once. By default 4. */
   readonly maxConcurrency?: number;
-  /** By default 5. */
+  /** The maximum number of subtasks that the task is split into. By default 5. */
   readonly maxSubtasks?: number;
 }
 
@@ -23,13 +25,19 @@ const resultsSchema = z.array(
   z.object({ subtask: z.string(), result: z.string().optional(), error: z.string().optional() }),
 );
 
+/** The outcome of one worker's subtask. */
 export interface SubtaskResult {
+  /** What the worker was asked to do. */
   subtask: string;
+  /** The worker's answer, if it succeeded. */
   result?: string;
+  /** Why the worker failed, if it did. */
   error?: string;
 }
 
+/** The output of an `OrchestratorWorkers`. */
 export interface OrchestratedAnswer {
+  /** The orchestrator's combination of the results. */
   readonly answer: string;
   /** In the order of the subtasks. Each has its `result`, or the `error` that its worker failed with. */
   readonly results: readonly SubtaskResult[];
@@ -89,6 +97,7 @@ export class OrchestratorWorkers extends Pattern<{ readonly task: string }, Orch
     );
   }
 
+  /** Reports a failure if a subtask failed. */
   override failureOf({ results }: OrchestratedAnswer): string | undefined {
     const failed = results.filter(({ error }) => error !== undefined).length;
     return failed > 0 ? `${failed} of ${results.length} subtasks failed, so the answer is not whole.` : undefined;

@@ -7,6 +7,7 @@ import { Flow } from "../graph/flow.js";
 import type { GraphContext } from "../graph/graph-context.js";
 import { checkOptions } from "../util/validate.js";
 
+/** The options that every pattern takes. */
 export interface PatternOptions extends Pick<UserOptions, "use"> {
   /** By default the name of its class. */
   readonly name?: string;

@@ -16,25 +16,32 @@ import { functionSchema } from "../graph/schemas.js";
 import { checkOptions } from "../util/validate.js";
 import { definePattern, Pattern, type PatternOptions, patternOptionsSchema } from "./pattern.js";
 
+/** A participant of a `RoundTable`. */
 export interface Member {
   readonly name: string;
   /** Its part in the discussion, such as "Architect, who checks how the parts fit". */
   readonly role: string;
+  /** Model settings for this member. They override those of the pattern. */
   readonly config?: ConfigInput;
+  /** Asks a person instead of a model. By default false. */
   readonly is_human?: boolean;
 }
 
+/** What one member said in one round. */
 export interface Speech {
   /** Counts from 1. */
   readonly round: number;
+  /** The member's name. */
   readonly speaker: string;
+  /** What the member said. */
   readonly content: string;
 }
 
+/** The options of `new RoundTable()`. */
 export interface RoundTableOptions extends PatternOptions {
   /** In the order in which they speak. */
   readonly members: readonly Member[];
-  /** By default 3. */
+  /** The maximum number of rounds. By default 3. */
   readonly rounds?: number;
   /** Evaluated between rounds. If it is true, the remaining rounds are skipped. */
   readonly terminateCondition?: (history: readonly Speech[]) => boolean | Promise<boolean>;
@@ -42,8 +49,11 @@ export interface RoundTableOptions extends PatternOptions {
   readonly topK?: number;
 }
 
+/** The output of a `RoundTable`. */
 export interface Discussion {
+  /** The model's summary of the discussion. */
   readonly summary: string;
+  /** Every speech, oldest first. */
   readonly history: readonly Speech[];
 }
 

@@ -35,6 +35,7 @@ export const testResultSchema = z.object({
   /** Why it returned nothing. */
   error: z.string().optional(),
 });
+/** The outcome of one test case for a solution. */
 export type TestResult = z.infer<typeof testResultSchema>;
 
 const maxBatchBytes = 90_000;
@@ -95,6 +96,7 @@ import(require("url").pathToFileURL(file)).then(async ({ default: exported }) =>
 });
 `,
 };
+/** A language in which a `GeneratorVerifier` can write and test code. */
 export type Language = "python" | "javascript";
 
 export function testArguments(testCase: TestCase): readonly unknown[] {

@@ -8,10 +8,13 @@ import { activeRuns, enclosingPositions, type Run, withPosition } from "./run.js
 import { Saver } from "./saver.js";
 import { Step, type StepInterceptor } from "./step.js";
 
+/** The fields that the result of every run has. */
 export interface RunResult {
+  /** Why the run stopped. */
   readonly reason: StopReason;
   /** Set if the run is done and what it made is a failure, such as code whose tests do not pass. It says why. */
   readonly failure?: string;
+  /** The calls, tokens and cost of the whole run, over all its resumes. */
   readonly usage: Usage;
   /** The folder to resume from, or false if the run is not saved. */
   readonly storage: string | false;

@@ -16,18 +16,22 @@ export interface Handler {
   /** `bindings` are what @hono/node-server passes beside the request. They are needed only without `authenticate`. */
   (request: Request, bindings?: unknown): Promise<Response>;
   /**
-   * Carries on the exchanges whose process has died, without waiting for their clients to come back. It reads every
+   * Resumes the exchanges whose process has died, without waiting for their clients to come back. It reads every
    * thread, and resolves to how many it has started.
    */
   recover(): Promise<number>;
-  /** Refuses new exchanges, and resolves once those that are under way have stopped. */
+  /** Rejects new exchanges, and resolves once the running ones have stopped. */
   close(): Promise<void>;
 }
 
 /** What comes before a route is the prefix under which the handler is mounted. */
 const route = /\/(api\/chat(\/[^/]+(\/stream|\/cancel)?)?|agui|v1\/(chat\/completions|models)|mcp)$/;
 
-/** Serves threads over the AI SDK's UI stream, AG-UI, OpenAI's chat API and MCP. It starts nothing until it is called. */
+/**
+ * Creates a web handler, from `Request` to `Response`, that serves a team, role or graph as conversations. It speaks
+ * the AI SDK's UI stream, AG-UI, OpenAI's chat API and MCP. Without `authenticate`, it answers only requests from
+ * loopback. It starts nothing until it is called.
+ */
 export function createHandler(source: ServedSource, options: HandlerOptions = {}): Handler {
   return handlerOf(new Service(toThreads(source), toSettings(options, "createHandler()")));
 }

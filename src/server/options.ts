@@ -15,20 +15,27 @@ export interface Identity {
 
 /** Something that the operator should know, and that no client is told. */
 export interface LogEntry {
+  /** How serious the entry is. */
   readonly level: "error" | "warn" | "info";
   readonly message: string;
+  /** The user whose request it concerns. */
   readonly user?: string;
   /** The id that the client uses. */
   readonly thread?: string;
+  /** The error behind it, if there is one. */
   readonly error?: unknown;
 }
 
+/** The options of `createHandler`. */
 export interface HandlerOptions {
-  /** Names the user of a request. If it gives nothing or throws, the answer is 401. Without it, only loopback is served. */
+  /**
+   * Identifies the user of a request. If it returns nothing or throws, the answer is 401. Without it, only loopback is
+   * served.
+   */
   readonly authenticate?: (request: Request) => Identity | null | undefined | Promise<Identity | null | undefined>;
-  /** The names of the roles that the user hears. By default all that are not people. */
+  /** The names of the roles whose messages the user sees. By default all that are not people. */
   readonly roles?: readonly string[];
-  /** What the user does not see of those roles either. An approval is shown all the same. */
+  /** What to hide of those roles' work. Approval requests are always shown. */
   readonly hide?: readonly ("reasoning" | "tools")[];
   /** With false, each message is sent whole once it is published, so no text is ever taken back. */
   readonly stream?: boolean;
@@ -38,13 +45,13 @@ export interface HandlerOptions {
   readonly name?: string;
   /** What the team does, for MCP clients. */
   readonly description?: string;
-  /** For each exchange. By default that of the threads or the team, and else $2 and 100 calls. */
+  /** The budget of each exchange. By default that of the threads or the team, and else $2 and 100 calls. */
   readonly budget?: Budget;
-  /** By default 10 MB. */
+  /** The maximum size of a request body, in bytes. By default 10 MB. */
   readonly maxBodyBytes?: number;
   /** The most exchanges that one user has running or queued in this process. By default 16. */
   readonly maxOpenExchanges?: number;
-  /** By default, entries are written to standard error. */
+  /** Receives the log entries. By default they are written to standard error. */
   readonly log?: (entry: LogEntry) => void;
 }
 

@@ -5,6 +5,7 @@ export const runIdentitySchema = z.object({
   /** When the run first started. */
   started: z.iso.datetime({ offset: true }),
 });
+/** The id of a run, and when it first started. */
 export type RunIdentity = z.infer<typeof runIdentitySchema>;
 
 export const storeSchema = z.custom<Store>(
@@ -24,6 +25,7 @@ export interface Store {
   secrets?(): readonly string[];
 }
 
+/** One run in the result of `store.summaries`. */
 export interface ListedRun {
   readonly name: string;
   /** When it was last written, in milliseconds since 1970. */
@@ -34,6 +36,7 @@ export interface ListedRun {
   readonly lastRecord?: string;
 }
 
+/** The options of `load` and `peek`, which allow a store to read less. */
 export interface ReadOptions {
   /** Allows the store to leave out the oldest records, if the snapshot includes them and no later one repeats them. */
   readonly recent?: boolean;
@@ -41,6 +44,7 @@ export interface ReadOptions {
   readonly historyOnly?: boolean;
 }
 
+/** The options of a RunStore's `lock`. */
 export interface LockOptions {
   /** Ends the waiting. `lock` then rejects with the signal's reason. */
   readonly signal?: AbortSignal;
@@ -48,12 +52,16 @@ export interface LockOptions {
   readonly onInterrupt?: () => void;
 }
 
+/** The options of a RunStore's `delete`. */
 export interface DeleteOptions {
   /** Keeps the run unless it was last written before this time, in milliseconds since 1970. */
   readonly before?: number;
 }
 
-/** A store may ignore these. The first two are for one that can give a new run another location, as the folder store does. */
+/**
+ * The options of `store.run`. A store may ignore them. The first two are for a store that can give a new run another
+ * location, as the folder store does.
+ */
 export interface RunStoreOptions {
   /** If the name is in use, `open` fails instead of choosing another location. */
   readonly exactly?: boolean;
@@ -114,6 +122,7 @@ export interface RunStore {
   interrupt?(): Promise<void>;
 }
 
+/** A saved run as a store reads it: the snapshot and the journal. */
 export interface StoredRun {
   /** The text of the snapshot, split at line ends, since it may be longer than a string can be. */
   readonly snapshot: readonly string[];

@@ -11,13 +11,19 @@ import { checkVersion, createTables } from "./schema.js";
 export interface PostgresPool {
   /** Only a pool has it, so a single `Client` is refused. */
   readonly totalCount: number;
+  /** Takes a connection from the pool. */
   connect(): Promise<PostgresClient>;
 }
 
+/** What the store uses of a `PoolClient` of the package "pg". */
 export interface PostgresClient {
+  /** Runs SQL with these parameter values. */
   query(text: string, values?: unknown[]): Promise<{ rows: unknown[]; rowCount: number | null }>;
+  /** Returns the connection to the pool, or with `destroy` closes it. */
   release(destroy?: boolean): void;
+  /** Adds a listener for connection errors. */
   on(event: "error", listener: () => void): unknown;
+  /** Removes a listener for connection errors. */
   off(event: "error", listener: () => void): unknown;
 }
 

@@ -6,6 +6,7 @@ import { Locks } from "./locks.js";
 import { bigintSchema, isSaved, lastWritten, rangeOfPrefix, savedNameSchema } from "./schema.js";
 import { SqlRunStore } from "./sql-run-store.js";
 
+/** The options of `sqliteStore` and `postgresStore`. */
 export interface SqlStoreOptions {
   /**
    * How many seconds a writer may be silent before another can take its run. By default 10. The run of a process that
@@ -16,7 +17,9 @@ export interface SqlStoreOptions {
 
 /** A store in SQLite or PostgreSQL. It connects on first use, and does not keep the process alive while it is idle. */
 export interface SqlStore extends Store {
+  /** A new handle on the run with this name. It always has `lock` and `interrupt`. */
   run(name: string, options?: RunStoreOptions): RunStore & Required<Pick<RunStore, "lock" | "interrupt">>;
+  /** The runs whose names begin with `prefix`, each with enough to show it in a list. */
   summaries(prefix?: string): Promise<ListedRun[]>;
   /** Closes its connections, but not a pool that it was given. If it is used later, it connects again. */
   close(): Promise<void>;

@@ -4,6 +4,7 @@ import { isRecord } from "../util/json.js";
 import { normalizeName } from "../util/validate.js";
 import { childSchemas, collectSchemas, getDef, type Schema } from "./zod-tree.js";
 
+/** A JSON Schema, as a plain object. */
 export type JsonSchema = Record<string, unknown>;
 
 export const zodTypeSchema = z.custom<z.ZodType>(

@@ -16,7 +16,7 @@ const stops = {
 /** A role's own run is that of a team of one, so that whatever reads runs can read it. */
 export function teamOfOne(role: Member, savedIn = "The saved run"): TeamExecution {
   const execution = new TeamExecution(({ name }) => {
-    const what = `${savedIn} has the role ${name}, so ${role.name} cannot carry it on alone.`;
+    const what = `${savedIn} has the role ${name}, so ${role.name} cannot resume it alone.`;
     throw new TroupeError("MISSING_ROLE", `${what} Give the recoverPath to a team.`, { role: name });
   });
   execution.state.handoffs.isOff = true;
@@ -43,7 +43,7 @@ export async function runAlone(
     const last = result.history.at(-1);
     if (result.reason === "done") return execution.state.ideas.some(({ id }) => id === last?.id) ? undefined : last;
     const [code, what] = stops[result.reason];
-    const remedy = result.storage ? ` To carry on, give it the recoverPath ${result.storage}.` : "";
+    const remedy = result.storage ? ` To resume, give it the recoverPath ${result.storage}.` : "";
     throw new TroupeError(code, `${role.name} ${what}.${remedy}`, { role: role.name });
   } catch (error) {
     // An input that led to nothing is taken back, so that the caller can simply try again.

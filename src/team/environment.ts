@@ -48,16 +48,18 @@ export class Environment {
     return this.#execution.state.bus.messages$;
   }
 
+  /** Each event of the run as it happens, such as a token, a tool call or a warning. */
   get events$(): Observable<RunEvent> {
     return this.#execution.run.reporter.events$;
   }
 
+  /** Adds roles, whose names must be unique. */
   addRoles(roles: Role | readonly Role[]): this {
     this.#execution.hire(roles);
     return this;
   }
 
-  /** Delivers a message from outside. The roles that it wakes act in the next round. */
+  /** Delivers a message from outside. The roles that it triggers act in the next round. */
   publish(message: MessageInput): Message {
     return this.#execution.publish(message);
   }

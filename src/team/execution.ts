@@ -27,12 +27,15 @@ import { findFailure } from "./validation/failure.js";
 import { checkMinifiedNames } from "./validation/minified-names.js";
 import { Routing } from "./validation/routing.js";
 
+/** A role that still had messages to answer when the run stopped. */
 export interface PendingWork {
+  /** The role's name. */
   readonly role: string;
   /** The messages that it has yet to answer. */
   readonly news: readonly Message[];
 }
 
+/** What `team.run` returns. */
 export interface TeamResult extends RunResult {
   /** The content of the last message published. */
   readonly output: string;

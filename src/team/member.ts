@@ -4,6 +4,7 @@ import type { Named } from "../agent/message.js";
 import type { Plan } from "../agent/task.js";
 
 export const modeSchema = z.enum(["react", "by_order", "plan_and_act"]);
+/** How a role picks actions: the model chooses ("react"), each runs once ("by_order"), or it follows a plan. */
 export type Mode = z.infer<typeof modeSchema>;
 
 /** Marks a role. Its value is `Role.prototype`, of the copy of this package that the role was made with. */

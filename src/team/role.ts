@@ -29,31 +29,50 @@ import { type RoleOptions, roleOptionsSchema } from "./validation/role-options.j
 
 export type { RoleOptions };
 
-/** An agent: it remembers what it hears, wakes on what it watches, and answers with its actions. */
+/**
+ * An agent: a system prompt, a memory and a list of actions. A message from an action that it watches triggers a turn,
+ * in which it runs its actions and publishes their results. Hire it into a `Team`, or call `run` to use it alone.
+ */
 export class Role implements Actor, Runnable<MessageInput, Message | undefined> {
   declare readonly "~runs": { readonly input: MessageInput; readonly output: Message | undefined };
   readonly name: string;
+  /** Its job title in the system prompt, such as "Editor". */
   readonly profile: string;
+  /** What it tries to achieve, for the system prompt. */
   readonly goal: string;
+  /** The rules that it must follow, for the system prompt. */
   readonly constraints: string;
+  /** Opens the system prompt, in place of the sentence made from name and profile. */
   readonly desc: string;
+  /** What it can do in a turn. */
   readonly actions: readonly Action[];
-  /** Names, once the role is hired. */
+  /** The actions whose messages trigger it. Once the role is hired, these are names. */
   readonly watch: readonly Named[];
+  /** Further names by which `send_to` can reach it. */
   readonly addresses: readonly string[];
+  /** Whether a person answers in place of a model. */
   readonly is_human: boolean;
+  /** Model settings for this role. They override those of the run. */
   readonly config?: ConfigInput;
+  /** Whether the run uses the larger embedded model if no provider is configured. */
   readonly needsCapableModel: boolean;
+  /** How it picks its actions. By default "react". */
   readonly mode: Mode;
+  /** The maximum number of actions in one "react" turn. By default 1. */
   readonly maxSteps: number;
+  /** The maximum number of tasks in a plan. By default 8. */
   readonly maxTasks: number;
+  /** How often a plan may be revised after a task has failed. By default 2. */
   readonly maxReplans: number;
+  /** Whether a person must accept the plan, and the result of each task. */
   readonly review: boolean;
+  /** The messages that it remembers in this run. */
   readonly memory = new Memory();
+  /** What it remembers from run to run, if that is enabled. */
   readonly longTermMemory?: LongTermMemory;
   /** The plan of its latest "plan_and_act" turn, with the results so far. */
   readonly plan?: Plan;
-  /** The subclass's own JSON state. It is saved with the team, and taken back if an action fails. */
+  /** The subclass's own JSON state. It is saved with the team, and rolled back if an action fails. */
   state: Record<string, unknown> = {};
 
   constructor(options: RoleOptions = {}) {
@@ -106,27 +125,30 @@ export class Role implements Actor, Runnable<MessageInput, Message | undefined> 
     return concludePlan(ctx, plan, this.actions.at(-1) as Action);
   }
 
-  /** Runs the role with no team, whatever it watches, and returns its reply. Its memory carries over. A resume needs no input. */
+  /**
+   * Runs the role with no team, whatever it watches, and returns its reply. It keeps its memory between calls. A resume
+   * needs no input.
+   */
   async run(input: MessageInput | undefined, options: RunOptions = {}): Promise<Message | undefined> {
     return runAlone(this, input, checkOptions(runOptionsSchema, options, "role.run()"));
   }
 
-  /** @deprecated MetaGPT's. Write `super({ actions })`. */
+  /** @deprecated A MetaGPT method. Use `super({ actions })`. */
   set_actions(..._: never[]): unknown {
     return notInTroupe("set_actions");
   }
 
-  /** @deprecated MetaGPT's. Write `super({ watch })`. */
+  /** @deprecated A MetaGPT method. Use `super({ watch })`. */
   _watch(..._: never[]): unknown {
     return notInTroupe("_watch");
   }
 
-  /** @deprecated MetaGPT's. Write `super({ mode })`. */
+  /** @deprecated A MetaGPT method. Use `super({ mode })`. */
   _set_react_mode(..._: never[]): unknown {
     return notInTroupe("_set_react_mode");
   }
 
-  /** @deprecated MetaGPT's. Read `ctx.history`. */
+  /** @deprecated A MetaGPT method. Use `ctx.history`. */
   get_memories(..._: never[]): unknown {
     return notInTroupe("get_memories");
   }

@@ -2,16 +2,9 @@ import type { Observable } from "rxjs";
 import { z } from "zod";
 import type { Runnable } from "../agent/action.js";
 import { launch, load } from "../agent/launch.js";
-import type { Message, MessageInput, Named } from "../agent/message.js";
+import type { Message } from "../agent/message.js";
 import { notInTroupe } from "../agent/metagpt/first-guesses.js";
-import {
-  type RunOptions,
-  type RunSetup,
-  runOptionsSchema,
-  runSetupSchema,
-  setUp,
-  storageShape,
-} from "../agent/run-options.js";
+import { type RunSetup, setUp } from "../agent/run-options.js";
 import { protocol, type RunnableProtocol } from "../agent/runnable.js";
 import type { HumanAnswer, OpenQuestion } from "../human/question.js";
 import { type Budget, budgetSchema, type Usage } from "../run/budget/ledger.js";
@@ -20,51 +13,40 @@ import { defaultName, selectRunStore } from "../store/select-store.js";
 import { TroupeError } from "../util/errors.js";
 import type { Finding } from "../util/finding.js";
 import { check, checkOptions } from "../util/validate.js";
-import { scheduleSchema } from "./entries.js";
 import { Environment, executionKey } from "./environment.js";
 import type { TeamExecution, TeamResult } from "./execution.js";
-import { type Migration, migrationOf, migrationSchema, setMigration } from "./migration/migration.js";
+import { migrationOf, setMigration } from "./migration/migration.js";
 import { copyRole } from "./nested/copy-role.js";
-import { teamInputSchema, teamInside } from "./nested/team-inside.js";
+import { teamInside } from "./nested/team-inside.js";
 import { serializeTeam } from "./persistence/serialize.js";
 import type { Role } from "./role.js";
 import { checkActions, Routing } from "./validation/routing.js";
+import {
+  type TeamInput,
+  type TeamOptions,
+  type TeamOutput,
+  type TeamRunOptions,
+  teamOptionsSchema,
+  teamRunSchema,
+} from "./validation/team-options.js";
 
-export interface TeamOptions extends RunSetup, Pick<RunOptions, "store"> {
-  /** The folder in which the run is saved, or false for memory only. By default a new one, to which `storage/team` leads. */
-  readonly storage?: string | false;
-  /** In "rounds", the default, the history never depends on timing. In "eager" nobody waits for an unrelated role. */
-  readonly schedule?: "rounds" | "eager";
-  /** Applied to each saved run that this team loads. */
-  readonly migrate?: Migration;
-}
-
-export interface TeamRunOptions extends RunOptions, Pick<TeamOptions, "migrate"> {
-  readonly idea?: MessageInput;
-  /** Who gets the idea. By default everyone. */
-  readonly send_to?: Named | readonly Named[];
-  /** The most rounds to run. By default, those that an interrupted call had left, or else 100. */
-  readonly n_round?: number;
-}
-
-/** What `ctx.run` gives a team. */
-export type TeamInput = Pick<TeamRunOptions, "send_to" | "n_round"> & { readonly idea: MessageInput };
-export type TeamOutput = Pick<TeamResult, "output" | "history">;
+export type { TeamInput, TeamOptions, TeamOutput, TeamRunOptions };
 
 const pathSchema = z.string().min(1);
-const migrate = migrationSchema.optional();
-const optionsSchema = runSetupSchema.extend({ ...storageShape, schedule: scheduleSchema.optional(), migrate });
-const runSchema = runOptionsSchema.extend({ ...teamInputSchema.shape, migrate });
 
-/** Roles, a budget and a saved run. Each call of `run` continues the same run. */
+/**
+ * Roles that share a message bus and a budget. Add them with `hire`, then call `run` with an idea. The run is saved by
+ * default, so it can resume after a crash, and each call of `run` continues the same run.
+ */
 export class Team implements Runnable<TeamInput, TeamOutput> {
   declare readonly "~runs": { readonly input: TeamInput; readonly output: TeamOutput };
+  /** The message bus that its roles share. */
   readonly env: Environment = new Environment();
   readonly #execution: TeamExecution = this.env[executionKey];
   readonly #options: RunSetup;
 
   constructor(options: TeamOptions = {}) {
-    const { store, storage, schedule, ...rest } = checkOptions(optionsSchema, options, "new Team()");
+    const { store, storage, schedule, ...rest } = checkOptions(teamOptionsSchema, options, "new Team()");
     const { run, state } = this.#execution;
     this.#options = rest;
     migrationOf(run).given = rest.migrate;
@@ -85,23 +67,27 @@ export class Team implements Runnable<TeamInput, TeamOutput> {
     };
   }
 
+  /** Its roles, in hiring order. */
   get roles(): readonly Role[] {
     return this.env.roles;
   }
 
+  /** Every message published, oldest first. */
   get history(): readonly Message[] {
     return this.env.history;
   }
 
+  /** Each message as it is published, in the order of `history`. */
   get messages$(): Observable<Message> {
     return this.env.messages$;
   }
 
+  /** Each event of the run as it happens, such as a token, a tool call or a warning. */
   get events$(): Observable<RunEvent> {
     return this.env.events$;
   }
 
-  /** What the run has used so far, before any stop included. */
+  /** The calls, tokens and cost of the run so far, over all its resumes. */
   get usage(): Usage {
     return this.#execution.run.ledger.usage;
   }
@@ -111,6 +97,7 @@ export class Team implements Runnable<TeamInput, TeamOutput> {
     return this.#execution.run.services.questions.open;
   }
 
+  /** Adds a role or a list of roles, whose names must be unique in the team. */
   hire(roles: Role | readonly Role[], ...others: never[]): this {
     if (others.length > 0) throw new TroupeError("INVALID_ARGUMENT", "Give team.hire() its roles as a list: [a, b].");
     this.env.addRoles(roles);
@@ -123,7 +110,7 @@ export class Team implements Runnable<TeamInput, TeamOutput> {
     return this;
   }
 
-  /** Answers an open question; `id` is needed if there are several. After a stop, `run` then carries on with it. */
+  /** Answers an open question; `id` is needed if there are several. If the run has stopped, call `run` to resume it. */
   answer(answer: HumanAnswer, id?: string): this {
     this.#execution.run.services.questions.answer(answer, id);
     return this;
@@ -132,7 +119,11 @@ export class Team implements Runnable<TeamInput, TeamOutput> {
   /** Runs until the team is idle or something stops it. `run(5)` is short for `run({ n_round: 5 })`. */
   async run(options: TeamRunOptions | number = {}): Promise<TeamResult> {
     const given = typeof options === "number" ? { n_round: options } : options;
-    const { idea, send_to, n_round, migrate, ...rest } = checkOptions(runSchema, given, "team.run({ idea, n_round })");
+    const { idea, send_to, n_round, migrate, ...rest } = checkOptions(
+      teamRunSchema,
+      given,
+      "team.run({ idea, n_round })",
+    );
     if (migrate) setMigration(this.#execution.state, migrate, rest.recoverPath !== undefined);
     return launch(this.#execution, { idea, send_to, n_round }, rest);
   }
@@ -148,12 +139,12 @@ export class Team implements Runnable<TeamInput, TeamOutput> {
     return this;
   }
 
-  /** @deprecated MetaGPT's. Write `new Team().hire(roles).run({ recoverPath })`. */
+  /** @deprecated A MetaGPT method. Use `new Team().hire(roles).run({ recoverPath })`. */
   static deserialize(..._: never[]): unknown {
     return notInTroupe("Team.deserialize");
   }
 
-  /** @deprecated MetaGPT's. Write `team.run({ idea })`. */
+  /** @deprecated A MetaGPT method. Use `team.run({ idea })`. */
   run_project(..._: never[]): unknown {
     return notInTroupe("run_project");
   }
@@ -167,7 +158,7 @@ export class Team implements Runnable<TeamInput, TeamOutput> {
     ];
   }
 
-  /** Who wakes whom, as Mermaid source. */
+  /** A diagram of which role triggers which, as Mermaid source. */
   toMermaid({ send_to }: Pick<TeamRunOptions, "send_to"> = {}): string {
     return new Routing(this.#execution.state, send_to).toMermaid();
   }

@@ -5,17 +5,25 @@ import type { ChatMessage, JsonSchema, ModelCall, ModelRequest, Provider, ToolCa
 import { TroupeError } from "../util/errors.js";
 import { StandInModels } from "./stand-in-models.js";
 
+/** A request that a scripted model received. */
 export interface ScriptedRequest {
+  /** The name of the role that asked. */
   readonly role?: string;
+  /** The name of the action that asked. */
   readonly action?: string;
+  /** The model's name in the config of the call. */
   readonly model: string;
+  /** The sampling temperature, if a config sets one. */
   readonly temperature?: number;
+  /** The prompt, oldest message first. */
   readonly messages: readonly ChatMessage[];
   /** All the messages, with the results of tools, as one text. */
   readonly prompt: string;
+  /** Set if the reply must be JSON of this shape. */
   readonly schema?: JsonSchema;
   /** The names of the tools on offer. */
   readonly tools: readonly string[];
+  /** Fires when the call is cancelled or times out. */
   readonly signal: AbortSignal;
 }
 
@@ -28,24 +36,28 @@ export function toolCall(name: string, args: object | string = {}): object {
   return { [callKey]: { id: "", name, arguments: typeof args === "string" ? args : JSON.stringify(args) } };
 }
 
+/** A fixed reply: text, a value to be sent as JSON, a `toolCall()`, or an Error to fail with. */
 export type ScriptedValue = string | object;
 
-/** Text, a value to be sent as JSON, a `toolCall()`, an Error to fail with, or a function that gives one of these. */
+/** One reply of a script: a `ScriptedValue`, or a function that returns one for the request. */
 export type ScriptedReply = ScriptedValue | ((request: ScriptedRequest) => ScriptedValue | Promise<ScriptedValue>);
 
+/** A mock model and the requests that it has received, as `scriptedModel` returns it. */
 export interface ScriptedModel {
   /** Give this to a team, an environment or `role.run`. It takes every call, whatever other configs say. */
   readonly config: ConfigInput;
   /** The requests so far, in the order in which they were made. */
   readonly calls: readonly ScriptedRequest[];
+  /** The replies of the script that no call has used yet. */
   readonly unused: readonly ScriptedReply[];
   /** Throws if a reply is left over, or if there was an unexpected call, even one whose error was caught. */
   assertDone(): void;
 }
 
 /**
- * A model for tests that fails on any call it has no reply for. The script is a list that is used in order,
- * a list for each name of a role or action, or one function that answers every call.
+ * Creates a mock model for tests: pass its `config` to a team or a run. The script is a list of replies that are used
+ * in order, a list for each name of a role or action, or one function that answers every call. A call for which the
+ * script has no reply fails.
  */
 export function scriptedModel(
   script:

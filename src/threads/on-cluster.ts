@@ -8,9 +8,13 @@ import type { ThreadRequest, ThreadResult } from "./request.js";
 
 /** What threads use of a `Cluster`. */
 export interface ThreadCluster {
+  /** Queues the run of an exchange. */
   submit(options: { id: string; idea: Readonly<Record<string, unknown>> }): Promise<unknown>;
+  /** Follows the events of that run. */
   events(id: string): Observable<{ readonly type: string; readonly run: string }>;
+  /** Waits until that run stops. */
   result(id: string): Promise<{ readonly reason: string; readonly output?: unknown }>;
+  /** Stops that run. */
   cancel(id: string): Promise<unknown>;
 }
 

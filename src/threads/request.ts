@@ -28,7 +28,7 @@ export type ThreadRequest = z.output<typeof requestSchema>;
 /** What tells a call that was made before. */
 export type KeyedRequest = Pick<ThreadRequest, "kind" | "id" | "key">;
 
-/** What has come of one message. `usage` and `warnings` are of that exchange alone, and `storage` names its run. */
+/** The result of one exchange. `usage` and `warnings` are of that exchange alone, and `storage` names its run. */
 export interface ThreadResult extends RunResult {
   /** The last message that a role published in this exchange. */
   readonly reply: Message | undefined;
@@ -38,17 +38,21 @@ export interface ThreadResult extends RunResult {
   readonly questions: readonly OpenQuestion[];
 }
 
+/** A thread's messages and status, as `threads.get` returns them. */
 export interface ThreadState {
   /** Every message published, oldest first. */
   readonly history: readonly Message[];
+  /** The questions that are waiting for a person's answer. */
   readonly questions: readonly OpenQuestion[];
-  /** Of the whole thread. */
+  /** The calls, tokens and cost of the whole thread. */
   readonly usage: Usage;
-  /** How the latest exchange stands. It is "interrupted" if its process died. */
+  /** The status of the latest exchange. It is "interrupted" if its process died. */
   readonly reason: RunResult["reason"] | "failed" | "running" | "interrupted";
 }
 
+/** One thread in the result of `threads.list`. */
 export interface ListedThread {
+  /** The id to pass to the methods of `Threads`. */
   readonly id: string;
   /** When its latest exchange last stopped, in milliseconds since 1970. */
   readonly updated: number;

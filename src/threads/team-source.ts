@@ -6,7 +6,7 @@ import type { Role } from "../team/role.js";
 import type { Team } from "../team/team.js";
 import { TroupeError } from "../util/errors.js";
 
-/** A function that makes a team or a role. One that is given itself is copied for each call. */
+/** A team or a role, which is copied for each call, or a function that makes a new one. */
 export type TeamSource = Team | Role | (() => Team | Role | Promise<Team | Role>);
 
 /** Gives the way to make a team that no other thread shares. */

@@ -26,7 +26,7 @@ import {
 import { type TeamSource, teamMaker } from "./team-source.js";
 import type { CallHooks, RunnerSettings, ThreadRunner } from "./thread-runner.js";
 
-/** `budget` is for each exchange, and `context` for each message that brings none. */
+/** The options of `new Threads()`. `budget` is for each exchange, and `context` for each message that has none. */
 export interface ThreadsOptions extends RunSetup {
   /** By default the SQLite file storage/threads.db. */
   readonly store?: Store;
@@ -34,26 +34,33 @@ export interface ThreadsOptions extends RunSetup {
   readonly maxHistory?: number;
   /** Applied to each thread that has any of the old names. */
   readonly migrate?: Migration;
-  /** Has its workers run the exchanges. They must serve threads on the same store. */
+  /** A cluster whose workers run the exchanges. They must serve threads on the same store. */
   readonly cluster?: ThreadCluster;
 }
 
-/** A path among its images or files is refused, and is never read. */
+/** A user's message to a thread. A path among its images or files is rejected, and is never read. */
 export interface ThreadMessage extends AttachmentInputs {
+  /** The text. By default `data` as JSON. */
   readonly content?: string;
+  /** Structured content. It must be JSON. */
   readonly data?: unknown;
 }
 
+/** The options of `threads.resume`. */
 export interface ThreadResumeOptions extends Pick<RunOptions, "budget" | "context" | "signal" | "onEvent"> {
   /** The most rounds to run. By default 100. */
   readonly n_round?: number;
 }
 
+/** The options of `threads.answer`. */
 export interface ThreadAnswerOptions extends ThreadResumeOptions {
-  /** A call with a key that the thread has seen gives the result of that exchange, and adds nothing. */
+  /**
+   * An idempotency key. A call with a key that the thread has seen returns that exchange's result, and adds nothing.
+   */
   readonly key?: string;
 }
 
+/** The options of `threads.send`. */
 export interface ThreadSendOptions extends ThreadAnswerOptions {
   /** Who gets the message. By default everyone. */
   readonly send_to?: Named | readonly Named[];
@@ -100,7 +107,10 @@ interface OpenCall {
   readonly ended: Promise<unknown>;
 }
 
-/** Conversations with a team, each under an id. They last across requests, processes and deploys. */
+/**
+ * Conversations with a team or a role, each under an id. Each `send` adds a user message and runs the team to answer
+ * it, which is one exchange. Threads are saved in a store, so they last across requests, processes and deploys.
+ */
 export class Threads {
   readonly #settings: RunnerSettings;
   readonly #cluster: ThreadCluster | undefined;
@@ -120,14 +130,14 @@ export class Threads {
     this.#cluster = cluster;
   }
 
-  /** Adds a message to a thread, which is created if it is new, and runs the team. What was unfinished is given up. */
+  /** Adds a message to a thread, which is created if it is new, and runs the team. Unfinished work is abandoned. */
   async send(id: string, message: string | ThreadMessage, options: ThreadSendOptions = {}): Promise<ThreadResult> {
     const { send_to, signal, onEvent, ...settings } = checkOptions(schemas().send, options, "threads.send()");
     const request = { ...settings, kind: "send", id: checkId(id), message: newMessage(message, send_to) } as const;
     return this.#call(request, { signal, onEvent });
   }
 
-  /** Answers an open question of the latest exchange, which then carries on. */
+  /** Answers an open question of the latest exchange, which then continues. */
   async answer(
     id: string,
     questionId: string,
@@ -142,7 +152,7 @@ export class Threads {
     return this.#call({ ...settings, ...given, kind: "answer", id: checkId(id) }, { signal, onEvent });
   }
 
-  /** Carries on the latest exchange after a failure, a cancel, a kill or the end of its budget. */
+  /** Resumes the latest exchange after a failure, a cancel, a kill or the end of its budget. */
   async resume(id: string, options: ThreadResumeOptions = {}): Promise<ThreadResult> {
     const { signal, onEvent, ...settings } = checkOptions(schemas().resume, options, "threads.resume()");
     return this.#call({ ...settings, kind: "resume", id: checkId(id) }, { signal, onEvent });
@@ -154,7 +164,7 @@ export class Threads {
     return (await this.#loadRunner()).get(checkId(id), exchanges);
   }
 
-  /** The most recently updated comes first. */
+  /** Lists the threads, the most recently updated first. */
   async list(): Promise<ListedThread[]> {
     return (await this.#loadRunner()).list();
   }

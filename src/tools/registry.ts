@@ -19,6 +19,7 @@ export class ToolRegistry {
     return [...this.#tools.values()];
   }
 
+  /** Adds a tool, so that it can be chosen by its name or its tags. */
   register(tool: Tool): this {
     const { name } = check(toolSchema, tool, "The tool to register");
     if ((this.#tools.get(name) ?? tool) !== tool)

@@ -17,6 +17,7 @@ export interface ToolContext extends RunValues {
   readonly role: string;
   /** The absolute path of the folder for the run's files. */
   readonly workspace: string;
+  /** The workspace's files, by paths that cannot lead out of it. */
   readonly files: Files;
   /** Runs code or a command in the sandbox. */
   exec(program: Program): Promise<Execution>;
@@ -27,6 +28,7 @@ export interface ToolContext extends RunValues {
   redact(text: string): string;
 }
 
+/** The options of `tool()`. */
 export interface ToolOptions<Args> {
   /** Up to 64 letters, digits, `_` and `-`. */
   readonly name: string;
@@ -34,6 +36,7 @@ export interface ToolOptions<Args> {
   readonly description: string;
   /** A zod object. By default it takes no arguments. */
   readonly input?: z.ZodType<Args>;
+  /** Group names. In a list of tools, a tag selects every registered tool that has it. */
   readonly tags?: readonly string[];
   /** Whether a person must approve a call first: always, or for certain arguments. */
   readonly approval?: boolean | ((args: Args) => boolean | Promise<boolean>);
@@ -49,16 +52,23 @@ export interface ToolOptions<Args> {
 
 /** Something that a model can call. Make one with `tool()`. */
 export interface Tool<Args = never> extends ToolSpec {
+  /** The zod schema of its arguments. */
   readonly input: z.ZodType;
+  /** The group names by which it can be chosen. */
   readonly tags: readonly string[];
+  /** Whether a person must approve a call first: always, or for certain arguments. */
   readonly approval: NonNullable<ToolOptions<Args>["approval"]>;
+  /** The time limit of one call, in seconds. */
   readonly timeout: number;
+  /** The maximum number of characters of a result that the model gets. */
   readonly maxOutput: number;
+  /** Whether the model may repeat a call with the same result, as in polling, without counting as stuck. */
   readonly repeatable: boolean;
   /** @internal Its name on its MCP server. */
   readonly ownName?: string;
   /** @internal What its MCP server says of all its tools, for the model. */
   readonly instructions?: string;
+  /** The tool's code. Its result goes to the model. */
   run(args: Args, ctx: ToolContext): unknown;
 }
 
@@ -91,7 +101,11 @@ const optionsSchema = z.object({
   run: z.function(),
 });
 
-/** Creates a tool. Pass it to an action or to `ctx.ask`, or register it so that it can be chosen by name or tag. */
+/**
+ * Creates a tool: a function that a model can call, with arguments that are checked against the zod schema `input`.
+ * Pass it to an action or to `ctx.ask`, or register it so that it can be chosen by name or tag. Each call's result is
+ * recorded, so a resume does not repeat a finished call.
+ */
 export function tool<Args = Record<string, never>>(options: ToolOptions<Args>): Tool<Args> {
   const what = `The tool ${options?.name ?? "with no name"}`;
   checkOptions(optionsSchema, options, what);

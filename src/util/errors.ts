@@ -23,6 +23,7 @@ const pauses: Partial<Record<ErrorCode, StopReason>> = {
   LIMIT: "limit",
 };
 
+/** The `code` of a `TroupeError`. Codes are stable, so test them and not the message. */
 export type ErrorCode =
   | "INVALID_ARGUMENT"
   | "INVALID_CONFIG"
@@ -68,11 +69,19 @@ export type ErrorCode =
   | "UNEXPECTED_CALL"
   | "REPLAY_MISMATCH";
 
+/**
+ * Why a run stopped: it finished, ran out of budget, waits for a person, was cancelled, or reached a round or step
+ * limit.
+ */
 export type StopReason = "done" | "budget" | "waiting" | "aborted" | "limit";
 
+/** The optional fields of a new `TroupeError`. */
 export interface ErrorDetails {
+  /** The underlying error. */
   cause?: unknown;
+  /** The name of the role in which it happened. */
   role?: string;
+  /** The name of the action in which it happened. */
   action?: string;
   /** In a graph: the node, after the names of the graphs that it lies in. */
   node?: string;
@@ -93,14 +102,23 @@ const brand = Symbol.for("troupe.error");
 /** The one error that Troupe throws. `code` is stable; the message says what to do. */
 export class TroupeError extends Error {
   override readonly name = "TroupeError";
+  /** The kind of error. It is stable, unlike the message. */
   readonly code: ErrorCode;
+  /** The name of the role in which it happened. */
   declare readonly role?: string;
+  /** The name of the action in which it happened. */
   declare readonly action?: string;
+  /** In a graph: the node, after the names of the graphs that contain it. */
   declare readonly node?: string;
+  /** The HTTP status that a model server answered with. */
   declare readonly status?: number;
+  /** How long the server asked to wait before a retry, in milliseconds. */
   declare readonly retryAfter?: number;
+  /** The last sentence of the message, if it only advises to try again. */
   declare readonly advice?: string;
+  /** For `CONTEXT_OVERFLOW`: the model's window and output limit and the prompt's size, in tokens, if known. */
   declare readonly overflow?: ErrorDetails["overflow"];
+  /** For `INVALID_GRAPH`: every mistake that was found, warnings included. */
   declare readonly findings?: readonly Finding[];
 
   constructor(code: ErrorCode, message: string, { cause, ...details }: ErrorDetails = {}) {

@@ -2,6 +2,7 @@
 export interface Finding {
   /** A warning is something that may be intended, or that code may fix at run time. */
   readonly severity: "error" | "warning";
+  /** The kind of mistake. */
   readonly code:
     | "NEVER_PUBLISHED"
     | "NEVER_WOKEN"
@@ -25,10 +26,13 @@ export interface Finding {
     | "UNSUPPORTED"
     | "NEEDS_CONSENT"
     | "KEY_EXPOSED";
+  /** The name of the role that it concerns. */
   readonly role?: string;
+  /** The name of the node that it concerns. */
   readonly node?: string;
-  /** In a workflow: the file, which may be a subgraph's, and the line, from 1. */
+  /** In a workflow: the file, which may be a subgraph's. */
   readonly file?: string;
+  /** The line in `file`, from 1. */
   readonly line?: number;
   readonly message: string;
 }

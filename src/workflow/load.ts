@@ -21,12 +21,15 @@ import { readSource } from "./file/source.js";
 import { ExternalVariables, Vars } from "./file/variables.js";
 import { Workflow } from "./workflow.js";
 
+/** The options of `loadWorkflow`. */
 export interface WorkflowOptions extends Pick<UserOptions, "use"> {
   /** Values for `${NAME}`. They override the files' own `vars`, the environment and `.env`. */
   readonly vars?: Readonly<Record<string, unknown>>;
   /** Tools that the file can name, besides the built-in and the registered ones. A tag is a group, as in `tag:All`. */
   readonly tools?: readonly Tool[];
+  /** Functions that the file can name as the condition of an edge. */
   readonly conditions?: Readonly<Record<string, EdgeCondition>>;
+  /** Functions that the file can name to transform the messages on an edge. */
   readonly processors?: Readonly<Record<string, EdgeProcessor>>;
   /** The maximum number of rounds of a loop. A run option overrides it. */
   readonly n_round?: number;

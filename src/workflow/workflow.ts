@@ -19,6 +19,7 @@ import { failureMark } from "./nodes/python.js";
 import { findReplyNode } from "./reply-node.js";
 import { WorkflowScheduler } from "./scheduler.js";
 
+/** The options of `workflow.run`. */
 export interface WorkflowRunOptions extends RunOptions {
   /** Files that go with the task. They are copied to `attachments/` in the workspace. */
   readonly attachments?: readonly string[];
@@ -26,6 +27,7 @@ export interface WorkflowRunOptions extends RunOptions {
   readonly n_round?: number;
 }
 
+/** The fields that a workflow's result has besides those of a graph's. */
 export interface WorkflowDetails {
   /** Each node's outputs, oldest first, by its id. */
   readonly outputs: Readonly<Record<string, readonly string[]>>;
@@ -33,6 +35,7 @@ export interface WorkflowDetails {
   readonly limit?: { readonly loop: readonly string[]; readonly n_round: number };
 }
 
+/** What `workflow.run` returns. Its `output` is text. */
 export type WorkflowResult = GraphResult<string> & WorkflowDetails;
 
 interface LoadedWorkflow extends Pick<RunOptions, "use"> {
@@ -60,12 +63,14 @@ export class Workflow extends Flow<{ readonly task: string }, string, WorkflowRu
     this.#loaded = loaded;
   }
 
+  /** Runs the workflow on a task, which may be "". With `recoverPath`, the task may be left out. */
   override async run(task?: string | { readonly task: string }, options?: WorkflowRunOptions): Promise<WorkflowResult> {
     if (task === undefined && options?.recoverPath === undefined)
       throw new TroupeError("INVALID_ARGUMENT", `Give ${this.name} a task, or a recoverPath. For no task, give "".`);
     return super.run(task, options);
   }
 
+  /** Reports a failure if the code of the last node failed. */
   override failureOf(output: string): string | undefined {
     return output.startsWith(failureMark) ? "The code of its last node failed." : undefined;
   }

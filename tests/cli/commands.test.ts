@@ -55,7 +55,7 @@ describe("troupe run", () => {
       1,
       { reason: "failed", error: { code: "BAD_KEY", role: "R0", action: "S0" } },
     ]);
-    expect(stderr).toMatch(/"type":"callStart"[\s\S]*To carry on/);
+    expect(stderr).toMatch(/"type":"callStart"[\s\S]*To resume/);
     expect(stdout + stderr).not.toContain("hush");
   });
 

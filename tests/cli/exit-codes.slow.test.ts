@@ -133,7 +133,7 @@ describe("a budget flag replaces one cap, and the printed command raises the one
     const first = await run(...words);
     const second = await run("--recover-path", first.storage, "--investment", "9");
     expect([first, second]).toMatchObject(Array(2).fill({ reason: "budget", usage: { calls: 2 } }));
-    const third = await run(.../To carry on: troupe run it.mjs (.*)/.exec(second.stderr)[1].split(" "));
+    const third = await run(.../To resume: troupe run it.mjs (.*)/.exec(second.stderr)[1].split(" "));
     expect(third.usage.calls).toBe(4);
   });
 });

@@ -17,7 +17,7 @@ test("the command validates, draws and runs a graph", async () => {
     { code: 0, stdout: expect.stringContaining('n3["add"]') },
     { code: 2, stdout: expect.stringContaining('Did you mean "add"') },
   ]);
-  const [, resume] = /To carry on: troupe (.*--max-steps 4)/.exec(limited.stderr);
+  const [, resume] = /To resume: troupe (.*--max-steps 4)/.exec(limited.stderr);
   expect([limited.code, JSON.parse((await troupe([...resume.split(" "), "--json"])).stdout).output]).toEqual([
     1,
     { n: 3 },

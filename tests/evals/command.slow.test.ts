@@ -61,7 +61,7 @@ test("a spent budget, a bad key and a mistake each have their exit code", async 
     request.prompt.includes("Guess") ? sendJson(response, 401, {}) : answer(request),
   );
   const spent = await evaluate("good.mjs", "--max-calls=2", "--storage", "eval", "--threshold", "exact=0.5");
-  expect([spent.code, spent.stderr.split("To carry on: ")[1]]).toEqual([
+  expect([spent.code, spent.stderr.split("To resume: ")[1]]).toEqual([
     3,
     "troupe eval good.mjs cases.csv --scorer exact --threshold exact=0.5 --storage eval --max-calls 4\n",
   ]);

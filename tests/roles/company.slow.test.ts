@@ -666,7 +666,7 @@ describe.runIf(hasSandbox)("the command", () => {
     const { code, stderr } = await troupe(["Make a calculator", "--n_round", "2", "--investment", "5"]);
     expect([code, stderr]).toEqual([
       0,
-      expect.stringMatching(/To carry on: troupe --recover-path storage.team-\S+ --n-round 2 --investment 5/),
+      expect.stringMatching(/To resume: troupe --recover-path storage.team-\S+ --n-round 2 --investment 5/),
     ]);
   });
 

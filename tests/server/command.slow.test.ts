@@ -61,7 +61,7 @@ test("it serves a workflow, and after kill -9 a second process takes over what i
   expect(textIn(await chunksOf(following))).toBe("Whole");
 
   const third = await startServing("poem.yaml");
-  await eventually(() => expect(third.running.seen.stderr).toContain("Carrying on 1 interrupted exchange"));
+  await eventually(() => expect(third.running.seen.stderr).toContain("Resuming 1 interrupted exchange"));
   expect([textIn(await chunksOf(third.post(says("tides", { id: "left" })))), model.requests.length]).toEqual([
     "Whole",
     4,

@@ -344,7 +344,7 @@ describe("drafting", () => {
     writeFileSync("config2.yaml", JSON.stringify(model.config()));
     const stopped = await troupe(["draft", "Write a poem", "--output", "mine.yaml", "--max-calls", "1"]);
     expect([stopped.code, existsSync("mine.yaml")]).toEqual([3, false]);
-    const resumed = await troupe(/To carry on: troupe (.*)/.exec(stopped.stderr)[1].split(" "));
+    const resumed = await troupe(/To resume: troupe (.*)/.exec(stopped.stderr)[1].split(" "));
     expect(resumed).toMatchObject({ code: 0, stdout: "mine.yaml\n" });
     expect(saved("mine.yaml")).toContain("role: Write a poem.");
     const again = await troupe(["draft", "Write a poem", "--output", "mine.yaml"]);

@@ -16,4 +16,4 @@ export async function model(handle = ({ number }) => `answer ${number}`, llm = {
   write("config2.yaml", JSON.stringify(server.config(llm)));
   return server;
 }
-export const resumeCommand = ({ stderr }) => /To carry on: troupe (.*)/.exec(stderr)[1].split(" ");
+export const resumeCommand = ({ stderr }) => /To resume: troupe (.*)/.exec(stderr)[1].split(" ");

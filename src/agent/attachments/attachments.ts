@@ -5,7 +5,9 @@ import { type FileInput, fileInputSchema, loadFile, type MessageFile, messageFil
 import { type ImageInput, imageInputSchema, loadImage } from "./images.js";
 import { cannotUse, isPath } from "./source.js";
 
+/** Images and files to send with a message or a prompt. */
 export interface AttachmentInputs {
+  /** Images, each as a path, a URL or bytes. */
   readonly images?: readonly ImageInput[];
   /** PDF and text files. */
   readonly files?: readonly FileInput[];
@@ -15,6 +17,7 @@ export interface AttachmentInputs {
 export interface Attachments {
   /** `data:` or `https:` URLs. */
   readonly images?: readonly string[];
+  /** PDF and text files, with their content. */
   readonly files?: readonly MessageFile[];
 }
 

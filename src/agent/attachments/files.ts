@@ -5,9 +5,12 @@ import type { ChatFile } from "../../llm/provider.js";
 import { decodeText } from "../../util/decode.js";
 import { cannotUse, isPath, readBytes } from "./source.js";
 
+/** A text file that is attached to a message. */
 export interface TextFile {
   readonly name: string;
+  /** Distinguishes it from a PDF. */
   readonly mediaType: "text/plain";
+  /** The whole content of the file. */
   readonly text: string;
 }
 

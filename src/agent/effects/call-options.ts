@@ -7,10 +7,11 @@ import { type ToolChoice, toolChoicesSchema } from "../../tools/toolbox.js";
 import { functionOf } from "../../util/validate.js";
 import { type AttachmentInputs, attachmentInputsSchema } from "../attachments/attachments.js";
 
+/** The options of `ctx.ask`. */
 export interface AskOptions extends AttachmentInputs {
   /** Replaces the role's own system prompt. */
   readonly system?: string;
-  /** For this call alone, over the action's config. */
+  /** Model settings for this call only. They override those of the action. */
   readonly config?: ConfigInput;
   /** What the model may call before it answers. By default the action's `tools`. */
   readonly tools?: readonly ToolChoice[];
@@ -18,10 +19,11 @@ export interface AskOptions extends AttachmentInputs {
   readonly maxToolRounds?: number;
   /** Set to accept text that was cut off at the output limit. By default the action's `partial`. */
   readonly partial?: boolean;
-  /** Its events carry this, and its middleware sees it. It is no part of the request. */
+  /** A tag for this call's events and middleware. It is not sent to the model. */
   readonly label?: string;
 }
 
+/** The options of `ctx.runCell`. */
 export interface CellOptions {
   /** The cells whose variables this one starts with, oldest first. By default none. */
   readonly after?: readonly Cell[];

@@ -6,6 +6,7 @@ import type { Run } from "../../run/run.js";
 import { TroupeError } from "../../util/errors.js";
 import { fieldMiddleware, givenMiddleware } from "./use.js";
 
+/** The options that give a run your own middleware, `context` and `services`. */
 export interface UserOptions extends Partial<RunValues> {
   /** Middleware around every model call and tool call, the outermost first. */
   readonly use?: readonly Middleware[];

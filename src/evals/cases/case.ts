@@ -10,7 +10,9 @@ import { check, listOf } from "../../util/validate.js";
 export interface EvalCase<Input = unknown, Expected = unknown> {
   /** Pairs it with the same case of a baseline. By default a hash of its input. */
   readonly id?: string | number;
+  /** What the target is run with, such as a team's idea or a graph's input. */
   readonly input: Input;
+  /** The correct answer, for scorers that compare with one. */
   readonly expected?: Expected;
   /** The `context` of its run, over that of the eval. */
   readonly context?: Partial<RunValues["context"]>;
@@ -20,8 +22,11 @@ export interface EvalCase<Input = unknown, Expected = unknown> {
 
 /** A case that has been checked and has its id. It is frozen. */
 export interface CheckedCase<Input = unknown, Expected = unknown> extends EvalCase<Input, Expected> {
+  /** The given id as text, or else a hash of the input. */
   readonly id: string;
+  /** The correct answer, for scorers that compare with one. */
   readonly expected: Expected;
+  /** The case's other fields. Empty if it has none. */
   readonly metadata: Readonly<Record<string, unknown>>;
 }
 

@@ -60,6 +60,7 @@ const scoreSummarySchema = z.object({
   /** The models that the scorer asked. With any, its scores are model-labelled. */
   labelledBy: z.array(z.string()),
 });
+/** One scorer's mean over all cases, with its confidence interval. */
 export type ScoreSummary = z.infer<typeof scoreSummarySchema>;
 
 const scoreComparisonSchema = z.object({
@@ -74,9 +75,11 @@ const scoreComparisonSchema = z.object({
   /** "unclear" unless `p` is below 0.05. */
   verdict: z.enum(["better", "worse", "unclear"]),
 });
+/** One scorer's results against the baseline, and whether the difference is significant. */
 export type ScoreComparison = z.infer<typeof scoreComparisonSchema>;
 
 const costSchema = usageSchema.extend({ callSeconds: z.number() });
+/** Calls, tokens and cost, with the seconds spent in model calls. */
 export type EvalCost = z.infer<typeof costSchema>;
 
 const comparisonSchema = z.object({
@@ -94,6 +97,7 @@ const comparisonSchema = z.object({
   cost: costSchema,
   baselineCost: costSchema,
 });
+/** How an eval compares with its baseline, in scores and in cost. */
 export type EvalComparison = z.infer<typeof comparisonSchema>;
 
 export const reportFormat = { format: "troupe-eval", version: 1 } as const;
@@ -130,6 +134,7 @@ export const reportSchema = z.object({
   failures: z.array(z.string()),
   warnings: z.array(z.object({ code: z.string(), message: z.string() })),
 });
+/** The content of an eval's report.json. */
 export type SavedEvalReport = z.infer<typeof reportSchema>;
 
 /** What an eval found. Its rows are read with `readRows`. */

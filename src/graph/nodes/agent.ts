@@ -24,6 +24,7 @@ import type { HistoryMemory } from "./history-memory.js";
 import { addExchange, historyMessages, isHistoryMemory } from "./history-memory.js";
 import { Template, type TemplateText, textSchema } from "./template.js";
 
+/** The options of `new Agent()`. */
 export interface AgentOptions extends NodeOptions {
   /** Its system prompt. */
   readonly instructions?: TemplateText;
@@ -33,9 +34,13 @@ export interface AgentOptions extends NodeOptions {
   readonly roleName?: string;
   /** The model is asked for these fields too. By default none. */
   readonly pushKeys?: Keys | "none";
+  /** A chat history to include in its prompts. Agents can share one. By default none. */
   readonly memory?: HistoryMemory;
+  /** The tools that its model may call. */
   readonly tools?: readonly ToolChoice[];
+  /** The maximum number of rounds of tool calls. By default 25. */
   readonly maxToolRounds?: number;
+  /** Model settings for this node. They override those of the run. */
   readonly config?: ConfigInput;
   /** Asks a person instead of a model. */
   readonly is_human?: boolean;

@@ -31,9 +31,11 @@ export type NodeFunction<Input = Fields, Attributes = Fields> = (
   // biome-ignore lint/suspicious/noConfusingVoidType: a node may simply end without returning
 ) => object | void | Promise<object | void>;
 
+/** The options of `new FunctionNode()`. */
 export interface FunctionNodeOptions<Input = Fields, Attributes = Fields> extends NodeOptions {
+  /** The node's code. It gets the incoming fields, and returns the outgoing ones. */
   readonly run: NodeFunction<Input, Attributes>;
-  /** For its `ctx.ask`. */
+  /** Model settings for its `ctx.ask`. */
   readonly config?: ConfigInput;
 }
 

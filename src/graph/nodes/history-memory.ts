@@ -10,6 +10,7 @@ const optionsSchema = z.object({ topK: z.int().nonnegative().optional() });
 
 /** The chat history of the agents that share it. Each run has its own history; this object stores none. */
 export class HistoryMemory {
+  /** How many of the latest messages a prompt gets. By default 10, and 0 is all. */
   readonly topK: number;
 
   /** `topK` is how many of the latest messages a prompt gets, two for each exchange. By default 10, and 0 is all. */

@@ -31,6 +31,7 @@ import { checkOutput } from "./function-node.js";
 /** What `addNode` can wrap in a node. */
 export type NodeLike = ActionRef | Role | Team | Runnable<unknown, unknown>;
 
+/** The options of `addNode` for an action, a role, a team, a graph or a pattern. */
 export interface NodeLikeOptions extends Omit<NodeOptions, "name"> {
   /** For a team: the maximum number of rounds. By default it runs until it is idle. */
   readonly n_round?: number;

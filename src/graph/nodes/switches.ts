@@ -18,16 +18,21 @@ import {
 import { functionSchema } from "../schemas.js";
 import { Template } from "./template.js";
 
+/** A test on a node's incoming fields and attributes, for a switch or a loop. */
 export type Condition = (message: Fields, attributes: Fields) => boolean | Promise<boolean>;
 
+/** The options that both kinds of switch take. `Route` is the type of a condition. */
 export interface SwitchOptions<Route> extends Omit<NodeOptions, "pushKeys"> {
   /** A condition for each node that its edges lead to. Every node whose condition is true gets the message. */
   readonly routes: Readonly<Record<string, Route>>;
   /** The node that gets the message if no condition is true. */
   readonly otherwise?: string;
 }
+/** The options of `new LogicSwitch()`. */
 export type LogicSwitchOptions = SwitchOptions<Condition>;
+/** The options of `new AgentSwitch()`. */
 export interface AgentSwitchOptions extends SwitchOptions<string> {
+  /** Settings for the model that evaluates the conditions. */
   readonly config?: ConfigInput;
 }
 

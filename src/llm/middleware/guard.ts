@@ -8,12 +8,13 @@ import type { ToolCall } from "../provider.js";
 import { inputChecker } from "./guard-input.js";
 import { type CallReply, type Middleware, type MiddlewareContext, saveCheckKey } from "./types.js";
 
-/** Gives true to let a text pass, and false to block it. Any other result is an error. */
+/** Returns true to let a text pass, and false to block it. Any other result is an error. */
 export type GuardCheck = (
   text: string,
   ctx: RunValues & { readonly signal: AbortSignal },
 ) => boolean | Promise<boolean>;
 
+/** The checks that `guard` applies. */
 export interface GuardOptions {
   /** Checks each user message and tool result before a model gets it. */
   readonly input?: GuardCheck;
@@ -28,7 +29,7 @@ const optionsSchema = z
 /** An error message that shares this many characters in a row with a text is taken to quote it. */
 const minQuoteLength = 8;
 
-/** Middleware that fails a model call with the code `BLOCKED` if a check gives false. */
+/** A guardrail: middleware that fails a model call with the code `BLOCKED` if a check returns false. */
 export function guard(options: GuardOptions): Middleware {
   const { input, output } = checkOptions(optionsSchema, options, "guard()");
   const checkInput = input && inputChecker((text, ctx) => runCheck(input, "input", text, ctx));

@@ -6,6 +6,7 @@ import { isRecord } from "../../util/json.js";
 import type { Answer } from "../answer.js";
 import type { ChatMessage, JsonSchema, ToolCall, ToolSpec } from "../provider.js";
 
+/** The `ctx` of middleware: where the call is made, and the run's `context` and `services`. */
 export interface MiddlewareContext extends RunValues, Pick<Place, "role" | "action" | "node" | "label"> {
   /** Fires when the run is cancelled. */
   readonly signal: AbortSignal;
@@ -15,16 +16,21 @@ export interface MiddlewareContext extends RunValues, Pick<Place, "role" | "acti
 export interface CallRequest {
   /** The model's name. The config chooses it, so middleware cannot change it. */
   readonly model: string;
+  /** The prompt, oldest message first. */
   readonly messages: readonly ChatMessage[];
   /** Set if the reply must be JSON of this shape. */
   readonly schema?: JsonSchema;
+  /** The tools that the model may call. */
   readonly tools?: readonly ToolSpec[];
 }
 
+/** A model's reply, as middleware gets it from `next`. */
 export interface CallReply {
+  /** What the model wrote, without its reasoning. */
   readonly text: string;
+  /** The tools that the model wants to call. Empty if there are none. */
   readonly toolCalls: readonly ToolCall[];
-  /** What the model was paid for this reply. Changing it has no effect. */
+  /** The tokens and cost of this reply. Changing it has no effect. */
   readonly usage: Charge;
   /** True if the output limit ended the reply. */
   readonly cutOff?: boolean;
@@ -44,25 +50,32 @@ export type CallResult =
       })[];
     });
 
-/** With `stream: false`, this request's answer is neither streamed nor saved. Only the result of the call is. */
+/**
+ * Calls the next middleware, or the model. With `stream: false`, this request's answer is neither streamed nor saved;
+ * only the middleware's result is.
+ */
 export type NextCall = (request?: CallRequest, options?: { readonly stream?: boolean }) => Promise<CallReply>;
 
+/** A tool call, as middleware sees it. */
 export interface ToolRequest {
   readonly name: string;
   /** They fit the tool's schema. Its defaults and transforms are applied after all middleware. */
   readonly arguments: Record<string, unknown>;
 }
 
-/** Resolves to what the tool returned. Rejects if it threw, the arguments do not fit, or a person did not approve. */
+/**
+ * Calls the next middleware, or the tool, and resolves to its result. Rejects if the tool threw, the arguments do not
+ * fit, or a person did not approve.
+ */
 export type NextTool = (args?: Record<string, unknown>) => Promise<unknown>;
 
 /** Code around model calls and tool calls. It runs inside their steps, so a resume skips it for recorded ones. */
 export interface Middleware {
   /** For error messages. */
   readonly name?: string;
-  /** What it returns is recorded as the model's answer. */
+  /** Wraps each model call. What it returns is recorded as the model's answer. */
   call?(request: CallRequest, next: NextCall, ctx: MiddlewareContext): CallResult | Promise<CallResult>;
-  /** What it returns or throws is treated as the tool's result or error. */
+  /** Wraps each tool call. What it returns or throws is treated as the tool's result or error. */
   tool?(request: ToolRequest, next: NextTool, ctx: MiddlewareContext): unknown;
 }
 

@@ -14,6 +14,7 @@ export const usageSchema = z.object({
   /** US dollars, or null where a price is unknown. */
   cost: count.nullable(),
 });
+/** A total of model calls, tokens and cost. The cost is in US dollars, or null if a price is unknown. */
 export type Usage = z.infer<typeof usageSchema>;
 
 /** What one call used. */
@@ -21,6 +22,7 @@ export const chargeSchema = usageSchema.omit({ calls: true }).extend({
   /** True if the server gave no counts, so that these are estimates. */
   estimated: z.literal(true).optional(),
 });
+/** The tokens and cost of one model call. */
 export type Charge = z.infer<typeof chargeSchema>;
 
 const detailKeys = ["cachedInputTokens", "cacheWriteTokens", "reasoningTokens"] as const;

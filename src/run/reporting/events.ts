@@ -3,8 +3,11 @@ import type { Charge, Usage } from "../budget/ledger.js";
 
 /** Where in a run something happens. */
 export interface Place {
+  /** The name of the role that is acting. */
   readonly role?: string;
+  /** The name of the action that is running. */
   readonly action?: string;
+  /** The number of the team's round, from 1. */
   readonly round?: number;
   /** In a graph: the node, after the names of the graphs that it lies in. */
   readonly node?: string;
@@ -16,6 +19,7 @@ export interface Place {
   readonly label?: string;
 }
 
+/** The kind of a warning, for code that filters or handles warnings. */
 export type WarningCode =
   | "CONFIG"
   | "GRAPH"
@@ -42,14 +46,17 @@ export type WarningCode =
   | "LISTENER_FAILED"
   | "RECOVERY";
 
+/** A problem that did not stop the run. */
 export interface Warning {
+  /** The kind of problem. */
   readonly code: WarningCode;
   readonly message: string;
 }
 
-/** Why a role did or did not take a message. The first two wake it. */
+/** Why a role did or did not take a message. "addressed" and "watched" trigger the role. */
 export type Delivery = "addressed" | "watched" | "remembered" | "known" | "elsewhere";
 
+/** The fields that are specific to each `type` of `RunEvent`. */
 export type EventBody =
   | { type: "runStart"; storage: string | false }
   | { type: "runEnd"; reason: StopReason | "failed"; error?: ErrorCode; usage: Usage }
@@ -81,4 +88,5 @@ export type EventBody =
   | { type: "notice"; message: string; progress?: number }
   | ({ type: "warning" } & Warning);
 
+/** Something that happened in a run, and where. `run` is the run's id, and `time` is in milliseconds since 1970. */
 export type RunEvent = Readonly<EventBody> & Place & { readonly run: string; readonly time: number };

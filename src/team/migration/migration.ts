@@ -15,7 +15,7 @@ export interface Migration {
   readonly roles?: Readonly<Record<string, string | null>>;
   /** From old names to new ones. */
   readonly actions?: Readonly<Record<string, string>>;
-  /** Roles that remember the whole history if they are new to the run. It does not wake them. */
+  /** Roles that remember the whole history if they are new to the run. Those messages do not trigger them. */
   readonly history?: readonly string[];
 }
 

@@ -7,25 +7,31 @@ import { type ConfigInput, configInputSchema } from "../../config/config.js";
 import { type LongTermMemory, storageKey } from "../../memory/long-term-memory.js";
 import { type Mode, modeSchema } from "../member.js";
 
+/** The options of `new Role()`. */
 export interface RoleOptions extends Pick<RunOptions, "use"> {
   /** Unique in a team. By default the profile, or else the name of the class. */
   readonly name?: string;
+  /** Its job title in the system prompt, such as "Editor". */
   readonly profile?: string;
+  /** What it tries to achieve, for the system prompt. */
   readonly goal?: string;
+  /** The rules that it must follow, for the system prompt. */
   readonly constraints?: string;
   /** Opens the system prompt, in place of the sentence made from name and profile. */
   readonly desc?: string;
+  /** What it can do in a turn: actions, action classes, graphs or patterns. */
   readonly actions?: readonly ActionRef[];
-  /** The actions whose messages wake it. By default `[UserRequirement]`. */
+  /** The actions whose messages trigger it. By default `[UserRequirement]`. */
   readonly watch?: readonly Named[];
-  /** What it answers to besides its name and the name of its class. */
+  /** Names by which `send_to` can reach it, besides its own name and that of its class. */
   readonly addresses?: readonly string[];
   /** The roles of its team to which its model may pass the conversation. `"<all>"` is all the others. */
   readonly handoffs?: readonly Named[];
   /** Sends all its questions to a person, and none to a model. */
   readonly is_human?: boolean;
+  /** Model settings for this role. They override those of the run. */
   readonly config?: ConfigInput;
-  /** With no provider configured, has the run take the capable embedded model, as tools and plans do. */
+  /** If no provider is configured, makes the run use the larger embedded model, as tools and plans do. */
   readonly needsCapableModel?: boolean;
   /** In "react", the default, the model chooses among several actions. "by_order" runs each once. "plan_and_act" plans tasks, and runs an action for each. */
   readonly mode?: Mode;

@@ -14,6 +14,7 @@ export interface ContractCase {
   readonly run: () => Promise<void>;
 }
 
+/** The options of `providerContract`. */
 export interface ProviderContractOptions {
   /** What the provider's API does not have. Those cases are left out, as are tools and files unless it takes them. */
   readonly without?: readonly ("reasoning" | "signatures" | "usage" | "cache" | "refusals" | "schemas" | "images")[];
@@ -22,7 +23,7 @@ export interface ProviderContractOptions {
 const optionsSchema = z.object({ without: z.array(z.enum(optionalFeatures)).optional() });
 const standInSchema = z.object({ requests: z.array(z.unknown()) });
 
-/** The tests that every provider must pass. Each one starts a stand-in of its own, and closes it. */
+/** Returns the tests that every provider must pass. Each one starts its own mock server, and closes it. */
 export function providerContract(
   provider: Provider,
   startStandIn: StartStandIn,

@@ -1,7 +1,7 @@
 import type { LlmSettings } from "../../config/schema.js";
 import type { ModelUsage, ToolCall } from "../../llm/provider.js";
 
-/** What a stand-in must answer, in the format of its own API. It leaves out what that API does not have. */
+/** What a mock server must answer, in the format of its own API. It leaves out what that API does not have. */
 export type StandInReply =
   | {
       readonly type: "answer";
@@ -34,8 +34,9 @@ export interface StandIn {
   readonly llm?: Partial<LlmSettings>;
   /** The body of each request for an answer, added as it arrives. Any form will do that `JSON.stringify` can write. */
   readonly requests: readonly unknown[];
+  /** Stops the server. It is called after each test. */
   close?(): unknown;
 }
 
-/** Starts a stand-in that gives this reply to every request. */
+/** Starts a mock server that sends this reply to every request. */
 export type StartStandIn = (reply: StandInReply) => StandIn | Promise<StandIn>;

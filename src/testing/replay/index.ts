@@ -22,6 +22,7 @@ import { Playback } from "./playback.js";
 import { type Ending, Recording } from "./recording.js";
 import { replayTeam } from "./team.js";
 
+/** The options of `replay`. */
 export interface ReplayOptions extends Partial<Pick<RunValues, "services">> {
   /** The workspace that the saved run had, if its path or its attachments show in a prompt or an output. */
   readonly workspace?: string;
@@ -37,6 +38,7 @@ export type Replayed<Result> = Omit<Result, "reason"> & {
   readonly requests: number;
 };
 
+/** A value, or a function that makes it. */
 export type OrMaker<T> = T | (() => T | Promise<T>);
 type AnyGraph = Flow<unknown, unknown>;
 
@@ -53,6 +55,7 @@ const runnableSchema = z.custom<Team | AnyGraph>(
  * `REPLAY_MISMATCH` at the first difference.
  */
 export function replay(team: OrMaker<Team>, folder: string, options?: ReplayOptions): Promise<Replayed<TeamResult>>;
+/** Replays the saved run of a graph, workflow or pattern. It rejects with `REPLAY_MISMATCH` at the first difference. */
 export function replay<Input, Output, Options, More>(
   graph: OrMaker<Flow<Input, Output, Options, More>>,
   folder: string,

@@ -11,7 +11,7 @@ import { renameEntry, renameMessage } from "../../team/migration/rename.js";
 import { type StopReason, TroupeError } from "../../util/errors.js";
 import { SavedDelegations } from "./delegations.js";
 
-/** "unfinished" is for a run that was killed, or is still running. */
+/** How a saved run ended. "unfinished" means that it was killed, or is still running. */
 export type Ending = StopReason | "failed" | "unfinished";
 
 /** Something that must happen again in a replay: the end of a step, or an entry of the team itself. */

@@ -7,6 +7,7 @@ import { Subject } from "./case.js";
 import { lockCases } from "./lock-cases.js";
 import { runCases } from "./run-cases.js";
 
+/** The options of `storeContract`. */
 export interface StoreContractOptions {
   /** Leaves out the cases for `lock` and `interrupt`, which only threads need. */
   readonly without?: readonly "lock"[];

@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { timeoutSchema } from "../../config/schema.js";
 
+/** How a program runs in the sandbox: its input, folder, permissions and limits. */
 export interface ProgramOptions {
   /** Its standard input. */
   readonly input?: string;
@@ -74,6 +75,7 @@ export const programSchema = z
   .refine(({ installer, command }) => !installer || command !== undefined, "an installer is given as { command }");
 
 export const limitSchema = z.enum(["time", "memory", "output", "processes"]);
+/** A limit at which the sandbox kills a program. */
 export type Limit = z.infer<typeof limitSchema>;
 
 export const executionSchema = z.object({
@@ -84,4 +86,5 @@ export const executionSchema = z.object({
   /** The limit at which it was killed, if it was. */
   stoppedBy: limitSchema.optional(),
 });
+/** The result of a program in the sandbox: its exit code, its output, and the limit that stopped it, if any. */
 export type Execution = Readonly<z.infer<typeof executionSchema>>;

@@ -34,6 +34,7 @@ export const cellSchema = cellResultSchema.extend({
     })
     .optional(),
 });
+/** A Python cell as the journal records it. Your code gets a `Cell`. */
 export type SavedCell = z.infer<typeof cellSchema>;
 
 /** A Python cell that has run, as plain JSON. `replay` is internal. */

@@ -11,6 +11,7 @@ export interface CodeBlock {
   readonly before: string;
   /** Its lines, without the fence's indentation, joined by \n. */
   readonly code: string;
+  /** False if the block has no closing fence, as in a reply that was cut off. */
   readonly isClosed: boolean;
 }
 

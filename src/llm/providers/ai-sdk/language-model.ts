@@ -2,11 +2,17 @@ import type { JsonSchema } from "../../provider.js";
 
 /** A language model of the AI SDK, V3 or V4. It is described by its shape, so Troupe needs none of that SDK's packages. */
 export interface AiSdkModel {
+  /** The version of the AI SDK's model interface. */
   readonly specificationVersion: "v3" | "v4";
+  /** The name of the AI SDK provider. */
   readonly provider: string;
+  /** The provider's name for the model. */
   readonly modelId: string;
+  /** For each media type, the URLs that the model can fetch itself. */
   readonly supportedUrls?: PromiseLike<Record<string, RegExp[]>> | Record<string, RegExp[]>;
+  /** Requests a whole reply. */
   doGenerate(options: never): PromiseLike<unknown>;
+  /** Requests a streamed reply. */
   doStream(options: never): PromiseLike<{ readonly stream: unknown }>;
 }
 
