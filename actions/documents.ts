@@ -76,7 +76,6 @@ export const fixData = changeData.extend({
   /** Set if the change was reverted, since it broke an example of the request. */
   brokeExample: z.boolean().optional(),
 });
-/** A one-line fix that a search found. `account` says how, and `doubt` why the checks are inconclusive. */
 const repairSchema = z.object({ account: z.string(), doubt: z.string().optional() });
 export const codeData = fixData.extend({
   sources: tasksSchema.shape.tasks,
@@ -166,7 +165,7 @@ export type Design = z.infer<typeof designData>;
 export type Tasks = z.infer<typeof tasksData>;
 /** The `data` of a `WriteCode` or `ReviewCode` message: what the engineer wrote. */
 export type Code = z.infer<typeof codeData>;
-/** The record of how the engineer's code was repaired before it was published. */
+/** A one-line fix that a search found. `account` says how, and `doubt` why the checks are inconclusive. */
 export type Repair = z.infer<typeof repairSchema>;
 /** The `data` of a `FixBug` or `FixTests` message: what the fix changed. */
 export type Fix = z.infer<typeof fixData>;

@@ -1,4 +1,5 @@
 // Writes api/, the report of all that users can depend on. With --check it writes nothing, and fails if api/ is stale.
+// Either way it fails if an export has no doc comment.
 import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { Extractor, ExtractorConfig } from "@microsoft/api-extractor";
@@ -49,8 +50,10 @@ function libraryReport() {
     });
     if (!Extractor.invoke(config, { localBuild: true }).succeeded)
       throw new Error("The declarations have errors, or mention a type that no entry point exports.");
+    const report = readFileSync(join(scratch, "troupe.api.md"), "utf8");
+    checkDocComments(report);
     return (
-      readFileSync(join(scratch, "troupe.api.md"), "utf8")
+      report
         // Whether a thing has a comment is no part of the contract.
         .replace(/^ *\/\/ (@public|\(undocumented\)|\(No @packageDocumentation).*\n/gm, "")
         .replace("\n```ts", `\n${legend}\n$&`)
@@ -59,6 +62,15 @@ function libraryReport() {
     rmSync(scratch, { recursive: true });
   }
 }
+
+/** Fails the script for each top-level declaration that API Extractor has marked. The marks of members are indented. */
+function checkDocComments(report) {
+  for (const [, declaration] of report.matchAll(/^\/\/ .*\(undocumented\)\n([\w ]*\w)/gm)) {
+    console.error(`This export has no doc comment: ${declaration.replace(/ (extends|implements) .*/, "")}`);
+    process.exitCode = 1;
+  }
+}
+
 /** The command parses its arguments as soon as it is imported, so it is stopped there. */
 function commandTree() {
   return new Promise((found, failed) => {

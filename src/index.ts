@@ -20,7 +20,7 @@ export type { Message, MessageFields, MessageInput, Named } from "./agent/messag
 export { isCausedBy } from "./agent/messages/caused-by.js";
 export type { UserOptions } from "./agent/middleware/user-values.js";
 export type { RunOptions, RunSetup } from "./agent/run-options.js";
-export type { CurrentTask, Plan, Task } from "./agent/task.js";
+export type { CurrentTask, Plan, Task } from "./agent/state/task.js";
 export { Config, type ConfigData, type ConfigInput } from "./config/config.js";
 export type { LlmBlock, LlmOptions, LlmSettings, McpOptions, SandboxOptions } from "./config/schema.js";
 export { type AsToolOptions, asTool } from "./delegation/as-tool.js";

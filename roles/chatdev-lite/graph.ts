@@ -17,7 +17,7 @@ import { finish, type Project, runProgram, saveCode, setUp } from "./project.js"
 
 /** The options of `new ChatDevLite()`. */
 export interface ChatDevLiteOptions {
-  /** By default "ChatDevLite". */
+  /** The graph's name. By default "ChatDevLite". */
   readonly name?: string;
   /** The folder within the workspace. By default "project"; one that is taken gets a number. */
   readonly project?: string;

@@ -36,7 +36,7 @@ import { refuseContextAsText } from "./metagpt/first-guesses.js";
 import { buildPrompt } from "./prompt.js";
 import { actionRefSchema, protocolOf, toAction } from "./runnable.js";
 import type { AgentStep } from "./services.js";
-import type { CurrentTask } from "./task.js";
+import type { CurrentTask } from "./state/task.js";
 import { toolCallerOf } from "./tool-calls/approval.js";
 
 const numberSchema = z.number();

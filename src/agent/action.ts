@@ -27,7 +27,7 @@ import {
 import { notInTroupe, refuseHistoryInRun } from "./metagpt/first-guesses.js";
 import { setMiddleware } from "./middleware/use.js";
 import type { UserOptions } from "./middleware/user-values.js";
-import type { CurrentTask, Plan } from "./task.js";
+import type { CurrentTask, Plan } from "./state/task.js";
 
 export type { AskOptions, CellOptions };
 
@@ -241,7 +241,7 @@ export interface ActionContext extends RunValues {
     prompt: Prompt,
     options: AskOptions & { readonly schema: Schema },
   ): Promise<z.output<Schema>>;
-  /** For an answer that is not JSON. If `parse` throws, whoever answered is told the message and asked again. */
+  /** Asks for text, and returns what `parse` makes of it. If that throws, it asks again with the error message. */
   ask<T>(prompt: Prompt, options: AskOptions & { readonly parse: (text: string) => T | Promise<T> }): Promise<T>;
   /** Asks the role's model, or its person, and returns the answer as text. */
   ask(prompt: Prompt, options?: AskOptions): Promise<string>;

@@ -5,7 +5,7 @@ import type { Message } from "./message.js";
 import type { MiddlewareScope } from "./middleware/use.js";
 import type { AgentStep } from "./services.js";
 import type { OwnChanges } from "./state/own-changes.js";
-import type { CurrentTask } from "./task.js";
+import type { CurrentTask } from "./state/task.js";
 import type { HandoffOffer } from "./tool-calls/handoff-offer.js";
 
 /** Who makes a call, and from inside which step. */

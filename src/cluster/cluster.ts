@@ -41,7 +41,7 @@ import { defaultKeep } from "./worker.js";
 
 /** The limits of a run on a cluster, for `submit` and `resume`. */
 export interface ResumeOptions {
-  /** For the whole run. A cap that is left out stays as it is, and `Infinity` lifts one. */
+  /** The budget of the whole run. A cap that is left out stays as it is, and `Infinity` lifts one. */
   readonly budget?: Budget;
   /** The maximum number of rounds of a team, or of each loop of a workflow. */
   readonly n_round?: number;
@@ -53,7 +53,10 @@ export interface ResumeOptions {
 export interface SubmitOptions extends ResumeOptions {
   /** A team's idea, a workflow's task or a graph's input. */
   readonly idea: string | Readonly<Record<string, unknown>>;
-  /** Up to 128 letters, digits, _ and -. The same id gives the same run, or an error if the idea differs. By default random. */
+  /**
+   * The run's id: up to 128 letters, digits, _ and -. By default random. Submitting the same id again returns the same
+   * run, or fails if the idea differs.
+   */
   readonly id?: string;
   /** The roles of a team that get the idea. By default everyone. */
   readonly send_to?: string | readonly string[];

@@ -72,7 +72,7 @@ export function teamRun(team: Team): ServedRun {
   run.journal.subscribe(({ kind, value }) => {
     if (kind !== "hire" || !run.isRunning || !value.role.needs) return;
     const { name, needs } = value.role;
-    const what = `${name} was hired during the run and needs ${needs}, so no worker can carry the run on after a stop.`;
+    const what = `${name} was hired during the run and needs ${needs}, so no worker can resume the run after a stop.`;
     run.reporter.warn({}, "RECOVERY", `${what} Hire it with the others.`);
   });
   return {

@@ -14,7 +14,7 @@ import { adapterFor } from "./adapters.js";
 export interface AsToolOptions<Args> extends Omit<ToolOptions<Args>, "run" | "input" | "timeout"> {
   /** A zod object. By default one text, `task`. */
   readonly input?: z.ZodType<Args>;
-  /** In seconds, without the time spent waiting for a person. By default there is none. */
+  /** The time limit of a call, in seconds, without the time spent waiting for a person. By default there is none. */
   readonly timeout?: number;
   /** The most delegations that may be open one inside another when this tool is called, itself included. By default 4. */
   readonly maxDepth?: number;

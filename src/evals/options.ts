@@ -27,13 +27,13 @@ export interface EvalOptions<Output = unknown, Input = unknown, Expected = unkno
   extends Omit<RunSetup, "budget" | "workspace"> {
   /** A list, or a .jsonl, .json, .yaml, .csv or .tsv file. */
   readonly cases: string | readonly EvalCase<Input, Expected>[];
-  /** Without any, it is a batch run. */
+  /** The functions that score each output, by name. Without any, the cases only run, as a batch. */
   readonly scorers?: { readonly [Key in Name]: Scorer<NoInfer<Output>, NoInfer<Input>, NoInfer<Expected>> };
   /** The eval's folder. An unfinished eval in it is resumed. By default a new one in `storage/evals`. */
   readonly storage?: string;
   /** The folder of an earlier eval, to compare with and to reuse calls from. It is not changed. */
   readonly baseline?: string;
-  /** For all cases and scorers together, over all resumes. By default $3. */
+  /** The budget of all cases and scorers together, over all resumes. By default $3. */
   readonly budget?: Budget;
   /** How often each case is run. By default once. */
   readonly repeat?: number;
@@ -45,7 +45,7 @@ export interface EvalOptions<Output = unknown, Input = unknown, Expected = unkno
   readonly thresholds?: { readonly [Key in NoInfer<Name>]?: number };
   /** Set to fail if a score is worse than in the baseline by more than noise. */
   readonly failIfWorse?: boolean;
-  /** Set to have the scorers score a failed run too, as by its files. By default it gets 0 from each. */
+  /** Whether a failed run is scored too, for example by its files. By default it gets 0 from each scorer. */
   readonly scoreFailed?: boolean;
   /** A .csv or .jsonl file to write the rows to. */
   readonly output?: string;

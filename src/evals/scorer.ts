@@ -7,7 +7,7 @@ import type { EvalToolCall } from "./sample/log.js";
 /** What a scorer sees of one run of one case. */
 export interface ScorerInput<Output = unknown, Input = unknown, Expected = unknown>
   extends CheckedCase<Input, Expected> {
-  /** Counts from 1. */
+  /** Which repetition of the case this is, from 1. */
   readonly repetition: number;
   /** Of a team or a role, the content of the last message. Of a graph, its output. */
   readonly output: Output;

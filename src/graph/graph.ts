@@ -40,7 +40,7 @@ export interface GraphOptions extends Partial<NodeOptions>, Pick<RunOptions, "us
     | Readonly<Record<string, GraphNode | NodeFunction | NodeLike>>;
   /** The edges, each as the arguments of `addEdge`. */
   readonly edges?: readonly (readonly [from: EdgeEnd, to: EdgeEnd, keys?: Keys])[];
-  /** For fields that several edges deliver to the exit. */
+  /** How to combine a field that several edges deliver to the exit. */
   readonly exitReducers?: Reducers;
 }
 

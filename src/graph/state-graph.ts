@@ -32,7 +32,7 @@ import { functionSchema, nameSchema } from "./schemas.js";
 
 /** The options of `new StateGraph()`. */
 export interface StateGraphOptions<State> extends Pick<RunOptions, "use"> {
-  /** By default "machine". */
+  /** The graph's name. By default "machine". */
   readonly name?: string;
   /** A zod object. It types the state, and the input and every update are checked against it. */
   readonly state?: z.ZodType<State>;

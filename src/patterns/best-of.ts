@@ -9,9 +9,9 @@ export type Score = number | { readonly score: number };
 
 /** What `generate` is told about the current attempt of `bestOf`. */
 export interface Attempt<Candidate, Result extends Score = Score> {
-  /** Counts from 0. */
+  /** The number of this attempt, from 0. */
   readonly index: number;
-  /** For `ctx.ask`. Undefined for the first draft, and later a config that gives a fresh sample. */
+  /** The config to pass to `ctx.ask`, so that it samples a new answer. Undefined for the first draft. */
   readonly config: { readonly llm: LlmOptions } | undefined;
   /** The best candidate so far. */
   readonly best: Candidate | undefined;

@@ -24,7 +24,7 @@ import {
 export interface GeneratorVerifierOptions extends PatternOptions {
   /** How many times a rejected solution is rewritten. By default 3. */
   readonly maxRevisions?: number;
-  /** By default Python. */
+  /** The language of the solution. By default Python. */
   readonly language?: Language;
   /** Seconds for all the test cases together. By default 20. */
   readonly timeout?: number;

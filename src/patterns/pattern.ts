@@ -11,7 +11,7 @@ import { checkOptions } from "../util/validate.js";
 export interface PatternOptions extends Pick<UserOptions, "use"> {
   /** By default the name of its class. */
   readonly name?: string;
-  /** For all its calls. If no config sets a temperature, the pattern uses its own. */
+  /** Model settings for all its calls. If no config sets a temperature, the pattern uses its own. */
   readonly config?: ConfigInput;
 }
 

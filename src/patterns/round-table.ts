@@ -29,7 +29,7 @@ export interface Member {
 
 /** What one member said in one round. */
 export interface Speech {
-  /** Counts from 1. */
+  /** The number of the round, from 1. */
   readonly round: number;
   /** The member's name. */
   readonly speaker: string;

@@ -9,7 +9,7 @@ import { checkVersion, createTables } from "./schema.js";
 
 /** What the store uses of a `Pool` of the package "pg". */
 export interface PostgresPool {
-  /** Only a pool has it, so a single `Client` is refused. */
+  /** Only a pool has it, so a single `Client` is rejected. */
   readonly totalCount: number;
   /** Takes a connection from the pool. */
   connect(): Promise<PostgresClient>;

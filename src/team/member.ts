@@ -1,7 +1,7 @@
 import { z } from "zod";
 import type { Action, ActionContext, ActionRef, ActionResult, Actor } from "../agent/action.js";
 import type { Named } from "../agent/message.js";
-import type { Plan } from "../agent/task.js";
+import type { Plan } from "../agent/state/task.js";
 
 export const modeSchema = z.enum(["react", "by_order", "plan_and_act"]);
 /** How a role picks actions: the model chooses ("react"), each runs once ("by_order"), or it follows a plan. */

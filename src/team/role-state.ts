@@ -3,7 +3,7 @@ import { actionName, everyone, type Message, userRequirement } from "../agent/me
 import { MessageList } from "../agent/state/message-list.js";
 import type { OwnChanges } from "../agent/state/own-changes.js";
 import { readRoleData, writeRoleData } from "../agent/state/role-data.js";
-import type { Plan } from "../agent/task.js";
+import type { Plan } from "../agent/state/task.js";
 import type { EntryValues } from "../run/entries.js";
 import type { Delivery } from "../run/reporting/events.js";
 import type { Run } from "../run/run.js";

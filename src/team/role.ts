@@ -14,7 +14,7 @@ import { notInTroupe } from "../agent/metagpt/first-guesses.js";
 import { setMiddleware } from "../agent/middleware/use.js";
 import { type RunOptions, runOptionsSchema } from "../agent/run-options.js";
 import { protocol, type RunnableProtocol, toAction } from "../agent/runnable.js";
-import type { Plan } from "../agent/task.js";
+import type { Plan } from "../agent/state/task.js";
 import type { ConfigInput } from "../config/config.js";
 import { settingsKey } from "../config/role-settings.js";
 import { LongTermMemory } from "../memory/long-term-memory.js";

@@ -6,7 +6,7 @@ import type { Message } from "../agent/message.js";
 import type { AgentStep } from "../agent/services.js";
 import type { OwnChanges } from "../agent/state/own-changes.js";
 import { readRoleData, watchOwnChanges } from "../agent/state/role-data.js";
-import type { CurrentTask } from "../agent/task.js";
+import type { CurrentTask } from "../agent/state/task.js";
 import type { HandoffOffer } from "../agent/tool-calls/handoff-offer.js";
 import type { PromptPart } from "../llm/chat.js";
 import type { EntryValues } from "../run/entries.js";

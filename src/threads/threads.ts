@@ -28,7 +28,7 @@ import type { CallHooks, RunnerSettings, ThreadRunner } from "./thread-runner.js
 
 /** The options of `new Threads()`. `budget` is for each exchange, and `context` for each message that has none. */
 export interface ThreadsOptions extends RunSetup {
-  /** By default the SQLite file storage/threads.db. */
+  /** Where the threads are saved. By default the SQLite file storage/threads.db. */
   readonly store?: Store;
   /** The most messages that a role's prompt holds beside the summary of the older ones. By default 200. */
   readonly maxHistory?: number;

@@ -40,7 +40,7 @@ export interface ToolOptions<Args> {
   readonly tags?: readonly string[];
   /** Whether a person must approve a call first: always, or for certain arguments. */
   readonly approval?: boolean | ((args: Args) => boolean | Promise<boolean>);
-  /** In seconds. By default 120. */
+  /** The time limit of one call, in seconds. By default 120. */
   readonly timeout?: number;
   /** The maximum number of characters of a result that the model gets. By default 20,000. */
   readonly maxOutput?: number;

@@ -1,7 +1,7 @@
 import type { z } from "zod";
 
 /**
- * What the `run` of a subclass may return, going by its field `output`. It is read as `OwnOutput<this>["result"]`,
+ * What the `run` of a subclass may return, according to its field `output`. It is read as `OwnOutput<this>["result"]`,
  * which the compiler resolves for the subclass. A conditional type of `this` alone would stay unresolved.
  */
 export type OwnOutput<A> = A extends { output: z.ZodType<infer Out, infer In>; run(...args: never[]): infer Result }
@@ -12,6 +12,7 @@ export type OwnOutput<A> = A extends { output: z.ZodType<infer Out, infer In>; r
 
 /** The parts of that type. */
 export declare namespace OwnOutput {
+  /** The type of the `data` in a result. */
   type DataOf<Result> = Result extends { readonly data?: infer Data } ? Data : never;
 
   /** Without the parts whose type says nothing. Those are checked when the action runs. */

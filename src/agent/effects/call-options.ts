@@ -29,7 +29,7 @@ export interface CellOptions {
   readonly after?: readonly Cell[];
   /** Tools that the code may call as functions of their names. */
   readonly tools?: readonly ToolChoice[];
-  /** In seconds. By default `sandbox.timeout` of the config, or else 120. */
+  /** The time limit, in seconds. By default `sandbox.timeout` of the config, or else 120. */
   readonly timeout?: number;
 }
 

@@ -1,5 +1,5 @@
 import type { Message } from "../../agent/message.js";
-import type { Plan } from "../../agent/task.js";
+import type { Plan } from "../../agent/state/task.js";
 import type { SavedQuestion } from "../../human/pending-questions.js";
 import { migratedKey, type Summary } from "../../run/context/summaries.js";
 import { outermostOf, segmentOf } from "../../run/paths.js";

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { logOf } from "../../agent/memory.js";
 import { type Message, messageSchema } from "../../agent/message.js";
-import { type Plan, planSchema } from "../../agent/task.js";
+import { type Plan, planSchema } from "../../agent/state/task.js";
 import { savedQuestionSchema } from "../../human/pending-questions.js";
 import { finishedStepSchema } from "../../run/entries.js";
 import { segmentOf } from "../../run/paths.js";

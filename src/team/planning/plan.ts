@@ -1,5 +1,5 @@
 import { z } from "zod";
-import type { Plan, Task } from "../../agent/task.js";
+import type { Plan, Task } from "../../agent/state/task.js";
 import { listOf, normalizeName } from "../../util/validate.js";
 
 /** What a model writes of a task. */

@@ -1,7 +1,7 @@
 import { Action, type ActionContext, type ActionResult } from "../../agent/action.js";
 import type { StepContext } from "../../agent/action-context.js";
 import type { Message } from "../../agent/message.js";
-import type { CurrentTask, Plan, Task } from "../../agent/task.js";
+import type { CurrentTask, Plan, Task } from "../../agent/state/task.js";
 import { isYes, parseVerdict } from "../../human/verdict.js";
 import type { Step } from "../../run/step.js";
 import type { ReadResult } from "../../structured/reader.js";

@@ -16,7 +16,7 @@ export interface ProgramOptions {
   readonly loopback?: boolean;
   /** The folder to run in, relative to `root` or else to the workspace. */
   readonly cwd?: string;
-  /** In seconds. By default `sandbox.timeout` of the config, or else 120. */
+  /** The time limit, in seconds. By default `sandbox.timeout` of the config, or else 120. */
   readonly timeout?: number;
   /** The maximum number of characters to keep of each stream. Longer output loses its middle. By default 100,000. */
   readonly maxOutput?: number;
