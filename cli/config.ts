@@ -84,6 +84,7 @@ export async function showConfig({ check, json }: { check?: boolean; json?: bool
       const model = await run.services.models.from(merged());
       section.uses = describe(model, defaultUrls(merged()));
       if (apiOf(model.llm) !== "chat") section.uses += `, through the ${apiOf(model.llm)} API`;
+      if (check && !probed.has(model)) say(`Trying ${section.uses} with a few small requests...`, "dim");
       if (check) section.check = probed.get(model) ?? (await probeModel(model, printNotice));
       if (section.check) probed.set(model, section.check);
     } catch (error) {

@@ -106,10 +106,17 @@ async function withFileErrors<T>(file: string, work: () => T | Promise<T>): Prom
   try {
     return await work();
   } catch (cause) {
-    const isMissing = /Cannot find (module|package) '(troupe|zod)'/.test(messageOf(cause));
-    const remedy = "Install it in the project that holds this file.";
-    throw fileError(file, isMissing ? `${messageOf(cause).split("\n")[0]}. ${remedy}` : messageOf(cause), cause);
+    throw fileError(file, withRemedy(messageOf(cause)), cause);
   }
+}
+
+function withRemedy(message: string): string {
+  if (/Cannot find (module|package) '(troupe|zod)'/.test(message))
+    return `${message.split("\n")[0]}. Install it in the project that holds this file.`;
+  // jiti names the module "troupe" _troupe, and does not check what it exports.
+  const [, name] = /\b_troupe\d*\.(\w+)\)? is not a (?:constructor|function)/.exec(message) ?? [];
+  const others = "troupe/graph, /workflow, /patterns, /roles, /stores, /server, /evals, /cluster or /testing";
+  return name ? `"troupe" does not export ${name}. Import it from its own entry point: ${others}.` : message;
 }
 
 /** A module's exports. If the default one is a function, `made` is what that returns. */

@@ -112,7 +112,8 @@ class TerminalView {
     } else if (panel && event.type === "reasoning") {
       panel.buffered += colorize("dim", sanitizeForTerminal(event.text));
     } else if (panel && event.type === "reset") {
-      panel.buffered = panel === this.#onScreen ? `\n${colorize("dim", "(that is not the answer)")}\n` : "";
+      panel.buffered =
+        panel === this.#onScreen ? `\n${colorize("dim", "(the text above is not part of the final answer)")}\n` : "";
       panel.text = "";
     } else if (panel && event.type === "callEnd") {
       panel.ended = true;

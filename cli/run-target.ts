@@ -72,7 +72,7 @@ export function teamTarget(
         budget: `the budget of ${run.ledger.exhausted() ?? "a team inside it"} is spent`,
       },
       pending: result.pending.map(
-        ({ role, news }) => `${role} (woken by ${listOf(new Set(news.map(({ cause_by }) => cause_by)))})`,
+        ({ role, news }) => `${role} (triggered by ${listOf(new Set(news.map(({ cause_by }) => cause_by)))})`,
       ),
       limitWasChosen: state.limit?.chosen,
     }),

@@ -87,7 +87,7 @@ async function start<Input>(
   // Again, since loading took time. The workspace of a run that has started meanwhile must not be released.
   run.assertStopped("start again");
   const begin = (): StartOptions => {
-    run.services.user.checkMiddleware();
+    run.services.user.checkUnsavedOptions();
     const started = execution.begin(input);
     workspace.acquire((run.caller?.run.services as Services | undefined)?.workspace);
     return { ...started, settings: { ...started.settings, command: options.command } };

@@ -55,7 +55,8 @@ export async function dryResume(served: ServedRun, store: RunStore, stored: Stor
   // Subscribers hear of no message, since they may pass it on to a user.
   if (team) team.recovery = ({ name }) => team.members.get(name)?.role as never;
   const { middleware, teamMiddleware = [] } = run.services.user;
-  const use = run.hasMiddleware?.includes("run") && middleware.length === teamMiddleware.length ? [] : undefined;
+  const use =
+    run.unsavedOptions.hasMiddleware?.includes("run") && middleware.length === teamMiddleware.length ? [] : undefined;
   if (use) notes.push("The run had middleware in the options of run(). The check ran without it.");
   try {
     const input = team ? { mayGoOn: true } : { options: {} };

@@ -12,6 +12,8 @@ import { type Fields, fieldsSchema } from "./keys.js";
 export const flowKey = Symbol.for("troupe.flow");
 /** On a graph's action whose message is the graph's output: gives its `replyNode`. */
 export const replyNodeKey = Symbol.for("troupe.replyNode");
+/** On a graph: its option `services`. */
+export const servicesKey = Symbol.for("troupe.services");
 
 /** The internal side of a graph, a workflow or a pattern. */
 export interface FlowDefinition<Options = unknown, Output = unknown> {

@@ -13,7 +13,7 @@ import { TroupeError } from "../util/errors.js";
 import { describeFinding, type Finding } from "../util/finding.js";
 import { cloneJson, copyJson } from "../util/json.js";
 import { hasConcealed } from "../util/secrets.js";
-import { type DefinedFlow, type FlowInstance, flowKey, parseInput } from "./definition.js";
+import { type DefinedFlow, type FlowInstance, flowKey, parseInput, servicesKey } from "./definition.js";
 import { GraphContext } from "./graph-context.js";
 import { graphSnapshot, type RunInput, restoreGraph } from "./graph-file.js";
 
@@ -73,6 +73,7 @@ export class GraphExecution<Options, Output> implements RunExecution<GraphInput<
     this.#graph = graph;
     this.run = createRun(graph.name);
     this.run.services.user.graph = graph;
+    this.run.services.user.configure({ services: Reflect.get(graph, servicesKey) });
     this.run.store = selectRunStore(defaultStorage(graph.name), graph.name);
   }
 
@@ -87,9 +88,14 @@ export class GraphExecution<Options, Output> implements RunExecution<GraphInput<
 
   async prepare(launched: GraphInput<Options>): Promise<void> {
     const { options } = launched;
+    const mayMeanResume = !this.#given && launched.input === undefined && "storage" in Object(options);
     const given = this.#given ? await this.#savedInput(this.#given, launched) : this.#newInput(launched);
     this.#given = { ...given, maxSteps: options.maxSteps ?? given.maxSteps, n_round: options.n_round ?? given.n_round };
-    this.#instance = await this.#check(this.#given, options);
+    this.#instance = await this.#check(this.#given, options).catch((error) => {
+      if (mayMeanResume && error?.code === "INVALID_ARGUMENT")
+        error.message += " No input was given. To resume a saved run, give recoverPath.";
+      throw error;
+    });
   }
 
   begin(): StartOptions {

@@ -6,7 +6,7 @@ import { protocolOf } from "../agent/runnable.js";
 import type { Team } from "../team/team.js";
 import { TroupeError } from "../util/errors.js";
 import { check, checkOptions, didYouMean, listOf } from "../util/validate.js";
-import { flowKey } from "./definition.js";
+import { flowKey, servicesKey } from "./definition.js";
 import { Flow } from "./flow.js";
 import { GraphDefinition } from "./graph-definition.js";
 import { defaultKey, type Fields, fieldsSchema, type Keys, keysSchema, toKeyMap } from "./keys.js";
@@ -33,7 +33,7 @@ export interface GraphRunOptions extends RunOptions {
 }
 
 /** The options of `new Graph()`. */
-export interface GraphOptions extends Partial<NodeOptions>, Pick<RunOptions, "use"> {
+export interface GraphOptions extends Partial<NodeOptions>, Pick<RunOptions, "use" | "services"> {
   /** A list of nodes, or a map from names to functions, actions, roles, teams and patterns. */
   readonly nodes?:
     | readonly (GraphNode | Exclude<NodeLike, Team>)[]
@@ -51,6 +51,7 @@ export const graphOptionsSchema = nodeOptionsSchema.partial({ name: true }).exte
     .optional(),
   exitReducers: reducersSchema,
   use: z.unknown().optional(),
+  services: z.unknown().optional(),
 });
 
 const ports = new Map([
@@ -76,6 +77,7 @@ export class Graph extends Flow<Fields, Fields, GraphRunOptions, { readonly attr
       extensible: new.target !== Graph,
     });
     super(options.name ?? (new.target === Graph ? "graph" : new.target.name), options.use, new.target !== Graph);
+    if (options.services) Reflect.set(this, servicesKey, options.services);
     this.#definition = this[createDefinition](options);
     const { nodes = [], edges = [] } = options;
     if (Array.isArray(nodes)) for (const node of nodes) this.addNode(node);

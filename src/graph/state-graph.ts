@@ -21,7 +21,7 @@ import type { MaybePromise } from "../util/maybe-promise.js";
 import { andThen } from "../util/maybe-promise.js";
 import { check, checkOptions, didYouMean, listOf } from "../util/validate.js";
 import type { FlowDefinition, FlowInstance } from "./definition.js";
-import { flowKey } from "./definition.js";
+import { flowKey, servicesKey } from "./definition.js";
 import { Flow } from "./flow.js";
 import type { GraphContext, NodeIdentity } from "./graph-context.js";
 import type { RunInput } from "./graph-file.js";
@@ -31,7 +31,7 @@ import { stateUpdateSchema, updatePatches, withBase } from "./node-patches.js";
 import { functionSchema, nameSchema } from "./schemas.js";
 
 /** The options of `new StateGraph()`. */
-export interface StateGraphOptions<State> extends Pick<RunOptions, "use"> {
+export interface StateGraphOptions<State> extends Pick<RunOptions, "use" | "services"> {
   /** The graph's name. By default "machine". */
   readonly name?: string;
   /** A zod object. It types the state, and the input and every update are checked against it. */
@@ -81,6 +81,7 @@ interface StateEdge {
 const maxStepsSchema = z.int().positive().optional();
 const optionsSchema = z.object({
   use: z.unknown().optional(),
+  services: z.unknown().optional(),
   name: z.string().optional(),
   state: zodTypeSchema.refine((schema) => "shape" in schema, "expected a z.object()").optional(),
   maxSteps: maxStepsSchema,
@@ -110,6 +111,7 @@ export class StateGraph<State extends object, Name extends string = never> exten
   constructor(options: StateGraphOptions<State> = {}) {
     const { name = "machine", state, maxSteps = 25 } = checkOptions(optionsSchema, options, "new StateGraph()");
     super(name, options.use);
+    if (options.services) Reflect.set(this, servicesKey, options.services);
     this.#shape = (state as z.ZodObject | undefined)?.shape;
     this.#schema = this.#shape && z.object(this.#shape);
     // Its keys are parsed one by one, and must not be parsed twice.

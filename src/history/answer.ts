@@ -1,4 +1,4 @@
-import { assertChangeFits } from "../human/changed-arguments.js";
+import { assertAnswerFits } from "../human/changed-arguments.js";
 import { findSchemaProblem } from "../human/form.js";
 import { answerText, chooseQuestion } from "../human/pending-questions.js";
 import type { HumanAnswer, OpenQuestion } from "../human/question.js";
@@ -13,7 +13,7 @@ import { parseEntries, readSnapshot } from "./saved.js";
 export function checkAnswer(question: OpenQuestion, answer: HumanAnswer): string {
   const { schema } = question;
   const text = answerText(answer);
-  assertChangeFits(question, text);
+  assertAnswerFits(question, text);
   const value = typeof answer !== "string" ? answer : schema && isFreeText(schema) ? answer : tryJson(answer);
   const problem =
     schema && (typeof answer !== "string" || typeof value === "object") && findSchemaProblem(value, schema);

@@ -6,7 +6,7 @@ import { isRecord, ownField, tryJson } from "../util/json.js";
 import { didYouMean, listOf, nearest } from "../util/validate.js";
 import { findSchemaProblem } from "./form.js";
 import type { OpenQuestion } from "./question.js";
-import { parseVerdict } from "./verdict.js";
+import { findVerdictProblem, parseVerdict } from "./verdict.js";
 
 type Approval = Pick<OpenQuestion, "approval" | "parameters">;
 
@@ -37,7 +37,10 @@ export function findChangeProblem({ approval, parameters }: Approval, answer: st
 }
 
 /** Refuses an answer before it closes its question. */
-export function assertChangeFits(question: Approval, answer: string): void {
+export function assertAnswerFits(question: Approval & Pick<OpenQuestion, "review">, answer: string): void {
+  const unclear = (question.approval || question.review) && findVerdictProblem(answer);
+  if (unclear)
+    throw new TroupeError("INVALID_ARGUMENT", `The answer is no verdict: ${unclear}. The question is still open.`);
   const problem = findChangeProblem(question, answer);
   if (!problem) return;
   const what = `The changed arguments of ${question.approval?.tool} do not fit (${problem}).`;

@@ -9,7 +9,7 @@ import { shortHash } from "../util/ids.js";
 import { copyJson } from "../util/json.js";
 import { clip } from "../util/text.js";
 import { listOf } from "../util/validate.js";
-import { assertChangeFits } from "./changed-arguments.js";
+import { assertAnswerFits } from "./changed-arguments.js";
 import { type Human, type HumanAnswer, type OpenQuestion, openQuestionSchema } from "./question.js";
 import { WorkTimers } from "./work-timers.js";
 
@@ -114,7 +114,7 @@ export class PendingQuestions {
     const { journal } = this.#run;
     const question = chooseQuestion(this.saved, id);
     const text = answerText(answer);
-    assertChangeFits(question, text);
+    assertAnswerFits(question, text);
     const listener = this.#listening.get(question.id);
     this.#listening.delete(question.id);
     this.#open.delete(question.id);

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { tryJson } from "../util/json.js";
+import { isRecord, tryJson } from "../util/json.js";
 
 const verdictSchema = z.object({
   approved: z.boolean(),
@@ -35,4 +35,12 @@ export function isYes(answer: string): boolean {
       answer,
     )
   );
+}
+
+/** Says how to correct an answer such as `{ approve: true }`, which would otherwise count as a refusal. */
+export function findVerdictProblem(answer: string): string | undefined {
+  const given = tryJson(answer);
+  if (!isRecord(given) || parseVerdict(answer)) return undefined;
+  const looksLikeVerdict = Object.entries(given).some(([key, value]) => /approv/i.test(key) || value === true);
+  return looksLikeVerdict ? 'write { "approved": true } or { "approved": false, "reason": "..." }' : undefined;
 }

@@ -1,5 +1,5 @@
 import { answerSaved } from "../history/answer.js";
-import { assertChangeFits } from "../human/changed-arguments.js";
+import { assertAnswerFits } from "../human/changed-arguments.js";
 import { answerText } from "../human/pending-questions.js";
 import type { HumanAnswer } from "../human/question.js";
 import type { RunReader, Store } from "../store/store.js";
@@ -71,7 +71,7 @@ export class SavedRunAccess implements RunAccess {
   async answer(id: string, answer: HumanAnswer): Promise<void> {
     const pending = this.live?.questions.get(id);
     if (pending) {
-      assertChangeFits(pending.question, answerText(answer));
+      assertAnswerFits(pending.question, answerText(answer));
       return pending.answer(answer);
     }
     if (this.#run.state !== "running") return answerSaved(this.#store.run(this.#run.location), id, answer);

@@ -85,10 +85,7 @@ async function startAndStop<Services>(root: Step<Services>, hooks: RunHooks<Serv
   let stop: Stop;
   try {
     const context = run.context === run.recordedContext ? undefined : run.context;
-    await saver.start(
-      { ...run.ledger.start(), context, hasMiddleware: run.hasMiddleware, ...settings },
-      isSnapshotCurrent,
-    );
+    await saver.start({ ...run.ledger.start(), context, ...run.unsavedOptions, ...settings }, isSnapshotCurrent);
     reporter.emit({}, { type: "runStart", storage: store?.location ?? false });
     reportStoreWarnings(run);
     run.phase = "scheduling";

@@ -8,7 +8,7 @@ import { Ledger } from "./budget/ledger.js";
 import type { SharedRateLimiter } from "./budget/rate-limiter.js";
 import { Reservations } from "./budget/reservations.js";
 import { Cancellation } from "./cancellation.js";
-import type { MiddlewareOwners, SavedContext } from "./context/run-context.js";
+import { type SavedContext, type UnsavedOptions, unsavedOptionsIn } from "./context/run-context.js";
 import { Summaries } from "./context/summaries.js";
 import type { RunStatus } from "./entries.js";
 import { Journal } from "./journal.js";
@@ -86,8 +86,8 @@ export class Run<Services = unknown> {
   context: SavedContext | undefined;
   /** The one that the journal has. A `start` entry holds `context` only if it is another. */
   recordedContext: SavedContext | undefined;
-  /** Saved, so that a resume does not lose a guard unnoticed. */
-  hasMiddleware: MiddlewareOwners;
+  /** Saved, so that a resume does not lose a guard or a database unnoticed. */
+  unsavedOptions: UnsavedOptions = {};
   /** Set once a key has been concealed in what is saved. Until then, no saved value is searched for such keys. */
   hasConcealedKeys = false;
   readonly secrets = new Secrets();
@@ -116,7 +116,7 @@ export class Run<Services = unknown> {
         this.status = "running";
         this.context = value.context ?? this.context;
         this.recordedContext = value.context ?? this.recordedContext;
-        this.hasMiddleware = value.hasMiddleware;
+        this.unsavedOptions = unsavedOptionsIn(value);
       }
       if (kind === "stop") this.status = value.reason;
     });

@@ -8,6 +8,7 @@ import { isTooDeep, maxJsonDepth } from "../util/json.js";
 import { hasConcealed } from "../util/secrets.js";
 import { check } from "../util/validate.js";
 import { amountOf, type Spending, spendingSchema } from "./budget/ledger.js";
+import { unsavedOptionsIn } from "./context/run-context.js";
 import { summarySchema } from "./context/summaries.js";
 import { type Entry, entrySchema, kernelEntries, statusSchema } from "./entries.js";
 import { warningSchema, warningToSave } from "./reporting/warnings.js";
@@ -29,7 +30,7 @@ export type SavedRun = z.infer<typeof savedRunSchema>;
 type EntrySchemas = Record<string, z.ZodType>;
 
 export function saveRun(run: Run): SavedRun {
-  const { identity, status, journal, ledger, savedWorkspace, reporter, context, hasMiddleware } = run;
+  const { identity, status, journal, ledger, savedWorkspace, reporter, context } = run;
   const { warnings } = reporter;
   return {
     ...identity,
@@ -37,7 +38,7 @@ export function saveRun(run: Run): SavedRun {
     entries: journal.length,
     ...ledger.limits,
     context,
-    hasMiddleware,
+    ...run.unsavedOptions,
     spent: ledger.spent,
     workspace: savedWorkspace,
     warnings: warnings.length > 0 ? warnings.map(warningToSave) : undefined,
@@ -52,7 +53,7 @@ export function snapshotPieces(run: Run, head: object, lists: Record<string, rea
 
 /** `later` are the entries that are about to be applied, and `missing` the records that the journal still needs. */
 export function restoreRun(run: Run, saved: SavedRun, later: Entry[], missing: string[] = []): void {
-  const { id, started, status, entries, budget, invested, spent, workspace, context, hasMiddleware } = saved;
+  const { id, started, status, entries, budget, invested, spent, workspace, context } = saved;
   const lastStart = later.findLast((entry) => entry.kind === "start")?.value;
   const laterWarnings = later.flatMap(({ kind, value }) => (kind === "warning" ? [value] : []));
   run.reporter.restoreWarnings([...(saved.warnings ?? []), ...laterWarnings], run.status === "new");
@@ -61,7 +62,7 @@ export function restoreRun(run: Run, saved: SavedRun, later: Entry[], missing: s
   run.savedWorkspace = workspace;
   run.context = context ?? run.context;
   run.recordedContext = status === "new" ? undefined : context;
-  run.hasMiddleware = hasMiddleware;
+  run.unsavedOptions = unsavedOptionsIn(saved);
   run.summaries.restore(saved.summaries);
   run.journal.reset(entries, missing);
   run.ledger.spent = withAssumedCost(spent);

@@ -116,7 +116,8 @@ export class FolderRunStore implements RunStore {
   #read(): StoredRun & { journal?: { end: JournalEnd } } {
     const snapshotLocation = this.#snapshotFile ?? this.#file(snapshotName);
     if (!existsSync(snapshotLocation)) {
-      const remedy = "Give the folder that the stopped run named, such as storage/team.";
+      const remedy =
+        "Give the folder that the stopped run named, such as storage/team. For a run in a database, give its store too.";
       throw new TroupeError(
         "INVALID_SAVE",
         `There is no saved run at ${this.location}: it has no ${snapshotName}. ${remedy}`,

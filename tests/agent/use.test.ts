@@ -131,6 +131,21 @@ describe("where use goes", () => {
     expect((await resume([])).reason).toBe("budget");
   });
 
+  test("a resume must give the services again, so that an approved tool does not run without them", async () => {
+    const services = { paid: [] };
+    const pay = toolOf("pay", (_, ctx) => ctx.services.paid.push(1), { approval: true });
+    const make = (own) =>
+      new StateGraph(own)
+        .addNode("only", async (_, ctx) => ({ said: await ctx.ask("Pay", { tools: [pay] }) }))
+        .setEntry("only");
+    const options = { config: scriptedModel([toolCall("pay"), "Paid"]).config, human: () => undefined };
+    const { questions } = await make().run({}, { ...options, storage: "run", services });
+    const resume = (own) =>
+      make(own).run(undefined, { ...options, recoverPath: "run", answers: { [questions[0].id]: true } });
+    await expect(resume()).rejects.toThrow("The saved run had services");
+    expect([(await resume({ services })).output, services.paid]).toEqual([{ said: "Paid" }, [1]]);
+  });
+
   test("a saved role with middleware is not rebuilt without it", async () => {
     const ann = new Role({ name: "Ann", actions: [new Action({ instruction: "Hi", use: tag("a") })] });
     await team(ann, { config: config() }).run({ idea: "go", storage: "run", n_round: 0 });
@@ -283,4 +298,9 @@ test("an object that only looks like an action, a tool, a server or a registry i
     expect(() => new Action({ tools: [fake] })).toThrow("a tool()");
   expect(() => new Team({ registry: { register() {} } })).toThrow("expected a ToolRegistry");
   expect(new Action({ tools: [{ ...adder, approval: true }] }).tools).toHaveLength(1);
+});
+
+test("a graph that gets a storage and no input suggests recoverPath", async () => {
+  const graph = new StateGraph({ state: z.object({ path: z.string() }) }).addNode("only", () => {}).setEntry("only");
+  await expect(graph.run(undefined, { storage: "run" })).rejects.toThrow("To resume a saved run, give recoverPath.");
 });

@@ -66,10 +66,12 @@ describe("troupe run", () => {
     [["run", "team.mjs", "go", "--n-round", "many"], "whole number"],
     [["run", "team.mjs", "go", "--config", "gone.yaml"], "no config at"],
     [["run", "team.mjs", "--recover-path", "gone"], "no saved run"],
+    [["run", "wrong.ts", "go"], '"troupe" does not export StateGraph'],
     [["rnu"], 'Did you mean "troupe run"'],
   ])("%j exits with 2", async (args, message) => {
     chain(1);
     write("empty.mjs", "");
+    write("wrong.ts", 'import { StateGraph } from "troupe"; export default new StateGraph();');
     expect(await troupe(args)).toMatchObject({ code: 2, stderr: expect.stringContaining(message) });
     expect(existsSync("storage")).toBe(false);
   });

@@ -36,6 +36,15 @@ test("the same arguments are a plain yes, and a refusal ignores them", async () 
   expect([resultsIn(same.model), refused.paid()]).toEqual([["Paid."], []]);
 });
 
+test("a mistyped verdict neither allows nor refuses the call", async () => {
+  const { make, asked, paid } = bank({ answers: [undefined, { approved: "yes" }, true] });
+  const ann = make();
+  await ann.run({ idea: "go" });
+  expect(() => ann.answer({ approve: true })).toThrow(/write { "approved": true }.* still open/);
+  await ann.run();
+  expect([asked[2].problem, paid().length]).toEqual([expect.stringContaining('"approved": true'), 1]);
+});
+
 test("invalid ones are refused, and the question stays open", async () => {
   const { make, paid } = bank({ storage: "run" });
   const ann = make();

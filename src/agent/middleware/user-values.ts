@@ -74,10 +74,15 @@ export class UserValues implements RunValues {
     return [...(this.#runMiddleware ?? []), ...(this.teamMiddleware ?? [])];
   }
 
-  /** Call it as the run starts. It refuses to go on without the middleware that a saved run had. */
-  checkMiddleware(): void {
+  /** Call it as the run starts. It refuses to go on without the middleware or the services that a saved run had. */
+  checkUnsavedOptions(): void {
+    const saved = this.#run.unsavedOptions;
+    if (saved.hasServices && this.services === empty) {
+      const remedy = "Give the same `services` again, or `services: {}` to go on without them.";
+      throw new TroupeError("INVALID_ARGUMENT", `The saved run had services, which are not saved. ${remedy}`);
+    }
     const given = { run: this.#runMiddleware, team: this.teamMiddleware, graph: givenMiddleware(this.graph) };
-    const missing = this.#run.hasMiddleware?.filter((owner) => !given[owner]) ?? [];
+    const missing = saved.hasMiddleware?.filter((owner) => !given[owner]) ?? [];
     if (missing.length > 0) {
       const where = missing.map((owner) => (owner === "run" ? "run()" : `the ${owner}`)).join(" and of ");
       const what = `The saved run had middleware in the options of ${where}, and middleware is not saved.`;
@@ -85,7 +90,10 @@ export class UserValues implements RunValues {
       throw new TroupeError("INVALID_ARGUMENT", `${what} ${remedy}`);
     }
     const owners = (["run", "team", "graph"] as const).filter((owner) => given[owner]?.length);
-    this.#run.hasMiddleware = owners.length > 0 ? owners : undefined;
+    this.#run.unsavedOptions = {
+      hasMiddleware: owners.length > 0 ? owners : undefined,
+      hasServices: !isDeepStrictEqual(this.services, empty) || undefined,
+    };
   }
 
   /** A saved context has placeholders for API keys, which the config can fill in. */

@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import { changedFields, findChangeProblem } from "../../human/changed-arguments.js";
-import { isYes, parseVerdict } from "../../human/verdict.js";
+import { findVerdictProblem, isYes, parseVerdict } from "../../human/verdict.js";
 import type { BoundMiddleware } from "../../llm/middleware/types.js";
 import type { Tool } from "../../tools/tool.js";
 import { TroupeError } from "../../util/errors.js";
@@ -89,8 +89,9 @@ export class CallApproval {
     for (let problem: string | undefined; ; ) {
       this.#assertMayAsk(problem);
       const { text, path } = await askForApproval(this.#caller, json, { ...details, problem });
-      if (!isYes(text)) throw refusalIn(text);
-      problem = findChangeProblem(details, text) ?? (await this.#readChange(args, shown, text));
+      problem = findVerdictProblem(text);
+      if (!problem && !isYes(text)) throw refusalIn(text);
+      problem ??= findChangeProblem(details, text) ?? (await this.#readChange(args, shown, text));
       if (!problem && !this.#change) return;
       this.#answers.push(path);
       if (!problem) throw changedError();
@@ -118,7 +119,7 @@ export class CallApproval {
 
   #assertMayAsk(problem = "Middleware changed them each time"): void {
     if (this.#answers.length < maxChanges) return;
-    const message = `The person gave no usable arguments for ${this.#name} in ${maxChanges} tries. ${problem}.`;
+    const message = `The person gave no usable answer for ${this.#name} in ${maxChanges} tries. ${problem}.`;
     throw this.#caller.step.run.causedBy(this.#answers, new TroupeError("INVALID_ANSWER", message));
   }
 }

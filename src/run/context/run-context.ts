@@ -23,12 +23,19 @@ export interface RunValues {
 export const contextSchema = z.custom<Record<string, unknown>>(isRecord, "expected an object of JSON values");
 export type SavedContext = z.infer<typeof contextSchema>;
 
-/** What a saved run says of its `context` and `use`. */
+/** What a saved run says of its `context`, `use` and `services`. */
 export const savedUserSchema = z.object({
   context: contextSchema.optional(),
   hasMiddleware: z.array(z.enum(["run", "team", "graph"])).optional(),
+  hasServices: z.literal(true).optional(),
 });
-export type MiddlewareOwners = z.infer<typeof savedUserSchema>["hasMiddleware"];
+
+/** Which options the run had that cannot be saved. A resume must pass them again. */
+export type UnsavedOptions = Omit<z.infer<typeof savedUserSchema>, "context">;
+
+export function unsavedOptionsIn({ hasMiddleware, hasServices }: UnsavedOptions): UnsavedOptions {
+  return { hasMiddleware, hasServices };
+}
 
 export function freezeContext(context: SavedContext): SavedContext {
   return copyJson(context, "context", { freeze: true });

@@ -34,6 +34,6 @@ export function missingRecords(
 }
 
 /** The kernel's part of the `start` entry that a snapshot was saved with. */
-export function startOf({ budget, invested, context, hasMiddleware }: StartValue): StartValue {
-  return { budget, invested, context, hasMiddleware };
+export function startOf({ budget, invested, context, hasMiddleware, hasServices }: StartValue): StartValue {
+  return { budget, invested, context, hasMiddleware, hasServices };
 }

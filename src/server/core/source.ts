@@ -1,11 +1,11 @@
 import { protocolOf } from "../../agent/runnable.js";
 import { isThreads } from "../../cluster/served-threads.js";
-import { flowKey, parseInput } from "../../graph/definition.js";
+import { flowKey, parseInput, servicesKey } from "../../graph/definition.js";
 import type { Flow } from "../../graph/flow.js";
 import { parseCommandInput } from "../../graph/keys.js";
 import { isTeamOrRole } from "../../team/nested/to-team.js";
 import { Role } from "../../team/role.js";
-import type { Team } from "../../team/team.js";
+import { Team } from "../../team/team.js";
 import { Threads, type ThreadsOptions } from "../../threads/threads.js";
 import { TroupeError } from "../../util/errors.js";
 import { badRequest } from "./errors.js";
@@ -28,7 +28,7 @@ function toTeamOrRole(made: Team | Role | Flow): Team | Role {
     throw new TroupeError("INVALID_ARGUMENT", `${what}, or a function that makes one of the last four.`);
   }
   const action = made.asAction({ input: ({ news }) => toInput(made, news.at(-1)?.content ?? "") });
-  return new Role({ name: made.name, actions: [action] });
+  return new Team({ services: Reflect.get(made, servicesKey) }).hire(new Role({ name: made.name, actions: [action] }));
 }
 
 /** A message is the graph's only input, or else its fields as JSON. */

@@ -37,7 +37,7 @@ export const embedded: Provider = {
     if (source.kind === "published") {
       call.notice(
         `${source.model.name} is a small model for trying things out. ` +
-          "`troupe --init-config` writes a config in which to name a better one.",
+          "Name a better one in config2.yaml, or write that file with `troupe --init-config`.",
       );
     }
     await modelFor(source, llm, call);
