@@ -1,15 +1,34 @@
 import { type Example, languageNamed } from "../checks/examples/example.js";
 import { inProcess, programsIn } from "../checks/examples/in-process.js";
+import { runExamples } from "../checks/examples/index.js";
+import type { Variant } from "../checks/examples/variants.js";
 import { cachedBaseTests, lostTests, newFailures } from "../checks/project-tests.js";
-import { runProjectTests } from "../checks/test-results.js";
+import { runProjectTests, type TestResults } from "../checks/test-results.js";
+import { inCopy } from "../project/copy.js";
 import { splitLines } from "../project/definitions.js";
 import type { ProjectFolder } from "../project/folder.js";
 import { fileLanguage, isTest } from "../project/source.js";
 import { casesIn } from "./cases.js";
-import type { BugContext } from "./line-search.js";
-import { readFiles } from "./search.js";
+import { type Candidate, readFiles } from "./search.js";
 import { type Suspect, suspectsFor } from "./suspects.js";
 import type { Work } from "./work.js";
+
+/** What is known of a bug before a fix is looked for. */
+export interface BugContext {
+  /** The first of them fails. */
+  readonly examples: readonly Example[];
+  /** The files that this job has written so far. */
+  readonly sources: readonly string[];
+  readonly suspects: readonly Suspect[];
+  /** The files of the suspects, as they are and with LF line endings. */
+  readonly originals: Readonly<Record<string, string | undefined>>;
+  readonly files: Readonly<Record<string, string>>;
+  /** Cases of the project's tests that use a suspect, and pass. */
+  readonly tested: readonly Example[];
+  /** The project's tests before the fix, and how long they took. */
+  readonly tests?: TestResults;
+  readonly testSeconds: number;
+}
 
 /** In characters of code. No model reads it. */
 const maxSearched = 30_000;
@@ -22,7 +41,7 @@ export async function describeBug(
   examples: readonly Example[],
   sources: readonly string[],
   canSearch: boolean,
-): Promise<(BugContext & { originals: Record<string, string | undefined> }) | undefined> {
+): Promise<BugContext | undefined> {
   const hasCommand = canSearch && examples.some(({ language }) => language === "shell");
   const programs = hasCommand ? await programsIn(folder) : undefined;
   const commands = examples.map((example) => programs && inProcess(example, programs));
@@ -45,10 +64,20 @@ export async function describeBug(
     ),
     sources,
     suspects,
-    tested: canSearch ? await casesUsing(folder, suspects, runnable[0]?.language) : [],
+    tested: canSearch ? await casesUsing(folder, sources, suspects, runnable[0]?.language) : [],
     tests: before?.tests.length ? before : undefined,
     testSeconds,
   };
+}
+
+/** The variant that changes nothing. */
+export function unchanged({ suspects }: BugContext): Variant {
+  return { path: suspects[0]?.path ?? "", start: 0, end: 0, lines: [] };
+}
+
+export function withVariant({ files }: BugContext, { path, start, end, lines }: Variant): Candidate {
+  const changed = splitLines(files[path] ?? "").toSpliced(start, end - start, ...lines);
+  return { [path]: changed.join("\n") };
 }
 
 /** Whether the project's tests do worse than before the fix. */
@@ -57,9 +86,10 @@ export async function breaksTests(folder: ProjectFolder, { tests }: BugContext):
   return Boolean(tests && after && newFailures(tests, after).length + lostTests(tests, after).length > 0);
 }
 
-/** Some of the project's test cases. Those that call the same function as the example come first. */
+/** Some of the project's passing test cases. Those that call the same function as the example come first. */
 async function casesUsing(
   folder: ProjectFolder,
+  sources: readonly string[],
   suspects: readonly Suspect[],
   language: Example["language"] = "shell",
 ): Promise<Example[]> {
@@ -70,5 +100,7 @@ async function casesUsing(
   );
   for (const path of paths.slice(0, maxTestFiles)) cases.push(...casesIn((await folder.read(path)) ?? "", language));
   const using = suspects.flatMap(({ name }) => cases.filter(({ text }) => text.includes(`${name}(`)));
-  return [...new Set(using)].slice(0, maxTested);
+  const some = [...new Set(using)].slice(0, maxTested);
+  const results = some.length > 0 ? await inCopy(folder, sources, (copy) => runExamples(copy, some, sources)) : [];
+  return results.flatMap(({ example, status }) => (status === "passed" ? example : []));
 }

@@ -1,18 +1,15 @@
 import { z } from "zod";
-import { createExample, type Example, type ExampleResult } from "../checks/examples/example.js";
+import { createExample, type Example } from "../checks/examples/example.js";
 import { runExamples } from "../checks/examples/index.js";
 import type { Repair } from "../documents.js";
 import { unlessUnusable } from "../job.js";
 import { cut, sections } from "../text.js";
-import { breaksTests, describeBug } from "./bug-context.js";
-import { accountOf, describeDoubt } from "./choose-fix.js";
+import { describeBug, withVariant } from "./bug-context.js";
+import { accountOf, describeDoubt, findFixes, isQuoted } from "./find-fix.js";
 import { fitCosts, type ReportedResult } from "./fit.js";
-import { type BugContext, clearLead, type LineFix, searchLines, withVariant } from "./line-search.js";
-import { sampleFixes } from "./repair.js";
-import { actualResult } from "./reported.js";
+import { clearLead, type Fix } from "./ranking.js";
 import { system } from "./samples.js";
-import { putFiles, type Scored, withFiles } from "./search.js";
-import type { Suspect } from "./suspects.js";
+import { putFiles, withFiles } from "./search.js";
 import { buildBrief, type Work } from "./work.js";
 
 /** A call or command that shows a bug, though the report does not give all of its right result. */
@@ -27,7 +24,6 @@ export interface Symptom {
 
 const letters = ["A", "B", "C", "D"];
 const maxShownChars = 240;
-const maxSamples = 6;
 const maxLooseCost = 3.2;
 
 type Fixed = { written: string[]; repair: Repair; example: Example };
@@ -41,48 +37,20 @@ export async function fixSymptom(work: Work, symptom: Symptom): Promise<Fixed | 
   // No result equals this, so every result is reported.
   const bug = await describeBug(work, [{ ...call, expects: "value", expected: '["?"]' }], [], true);
   if (!bug) return undefined;
-  const { run, fixes } = await searchLines(work, bug, reported);
-  const [best, rival] = fixes;
-  const isQuoted = (best?.result?.cost ?? Infinity) <= fitCosts.isQuoted;
-  const isSure = isQuoted && best?.isUsual;
-  const sampled = !isSure && symptom.isOwn ? await sampleUntilQuoted(work, symptom, bug, run) : undefined;
+  const fixes = await findFixes(work, bug, "", reported);
+  const [best] = fixes;
   // Some unusual change fits almost any report loosely.
-  const isOdd = symptom.isOwn && !isQuoted && (best?.cost ?? 0) > maxLooseCost;
-  if (sampled || !best || isOdd) return sampled;
+  if (!best || (symptom.isOwn && !isQuoted(best) && best.change.cost > maxLooseCost)) return undefined;
 
-  const isExact = best.result?.cost === fitCosts.exact;
+  const isExact = best.change.result?.cost === fitCosts.exact;
   const fix = isExact ? best : await chooseResult(work, call, fixes);
-  const doubt = isExact && !isGuess ? describeDoubt(bug, best, rival) : doubtOfResult;
+  const doubt = isExact && !isGuess ? describeDoubt(bug, fixes) : doubtOfResult;
   const how = fix === best ? "Its result fits the request best." : "The model chose it by its result.";
-  const example = await withFiles(work.folder, withVariant(bug, fix), () =>
-    exampleGiving(work, call, fix.result?.text),
-  );
+  const files = withVariant(bug, fix.change);
+  const example = await withFiles(work.folder, files, () => exampleGiving(work, call, fix.change.result?.text));
   if (!example) return undefined;
-  await putFiles(work.folder, withVariant(bug, fix));
-  return { written: [fix.path], repair: { account: accountOf(bug, fix, how), doubt }, example };
-}
-
-/** Has the model correct the functions that the call runs, until the call gives a result that the report has. */
-async function sampleUntilQuoted(
-  work: Work,
-  { call, reported }: Symptom,
-  bug: BugContext & { originals: Record<string, string | undefined> },
-  suspects: readonly Suspect[],
-): Promise<Fixed | undefined> {
-  const { folder } = work;
-  const runCall = async (): Promise<ExampleResult> => (await runExamples(folder, [call], []))[0] as ExampleResult;
-  const before = await runCall();
-  const failure = `${call.code} ${before.actual}, which is wrong.`;
-  async function score(): Promise<Scored> {
-    const result = actualResult(await runCall());
-    const fits = result && (reported.cost(actualResult(before) ?? "", result) ?? Infinity) <= fitCosts.isQuoted;
-    return { score: fits && !(await breaksTests(folder, bug)) ? 1 : 0, failure };
-  }
-  const found = await sampleFixes(work, bug, suspects, { samples: maxSamples, current: { score: 0, failure }, score });
-  const example = found.written.length > 0 && (await exampleGiving(work, call, actualResult(await runCall())));
-  if (!example) return undefined;
-  const account = "The model wrote the fix, and the call now gives a result that the request has.";
-  return { written: [...found.written], repair: { account, doubt: doubtOfResult }, example };
+  await putFiles(work.folder, files);
+  return { written: Object.keys(files), repair: { account: `${accountOf(bug, fix)} ${how}`, doubt }, example };
 }
 
 /** The call as an example that passes. Not every result is printed as code. */
@@ -96,9 +64,9 @@ async function exampleGiving({ folder }: Work, call: Example, result = ""): Prom
 }
 
 /** A small model judges results better than code. It is asked only if several are about equally likely. */
-async function chooseResult(work: Work, call: Example, fixes: readonly LineFix[]): Promise<LineFix> {
-  const [best] = fixes as [LineFix];
-  const shown = (fix: LineFix): string => cut(textOf(call, fix.result?.text ?? ""), 0, maxShownChars);
+async function chooseResult(work: Work, call: Example, fixes: readonly Fix[]): Promise<Fix> {
+  const [best] = fixes as [Fix];
+  const shown = (fix: Fix): string => cut(textOf(call, fix.change.result?.text ?? ""), 0, maxShownChars);
   const choices = fixes
     .filter((fix) => fix.cost < best.cost + clearLead && fixes.find((other) => shown(other) === shown(fix)) === fix)
     .slice(0, letters.length);

@@ -1,7 +1,11 @@
 import type { Variant } from "../checks/examples/variants.js";
-import { definitionsIn, endOfBlock, indentWidth, signatureLines, splitLines } from "../project/definitions.js";
+import { definitionsIn, signatureLines, splitLines } from "../project/definitions.js";
 import { wordsIn } from "../project/outline.js";
-import { pairs, type Rule, rules, rulesInText, type Scope } from "./mutation-rules.js";
+import { additionRules } from "./mutation-additions.js";
+import { flagRules, regexRules, stringRules } from "./mutation-patterns.js";
+import { pairs, replacementRules } from "./mutation-rules.js";
+import { type Edit, insertions, missingStatements, statementMoves } from "./mutation-statements.js";
+import { type Rule, re, type Scope } from "./mutation-syntax.js";
 import type { Suspect } from "./suspects.js";
 
 /** A small change to a definition. The lower its cost, the more likely it is the fix if it makes an example pass. */
@@ -10,10 +14,13 @@ export interface Mutation extends Variant {
   readonly cost: number;
 }
 
-type Change = Omit<Mutation, "path" | "suspect">;
+type Rewrite = [cost: number, line: string];
 
+const rules = [...replacementRules, ...additionRules];
+const termPattern = re`TERM`;
 const maxLine = 200;
 const maxNames = 16;
+const maxTerm = 30;
 /** Nobody writes `a - a` or `a -= a + 1`. */
 const pointlessCode =
   /(?<![\w$.])([\w$.]+) (?:(?:-|\/|%|[<>=!]=|[<>]|[=!]==|=) \1(?![\w$.([]| [-+*/%])|[-+*/]= \1(?![\w$.([]))/;
@@ -82,6 +89,14 @@ function buildScope(suspect: Suspect, file: string, report: string): Scope {
   const isCalled = (name: string): boolean => file.includes(`${name}(`);
   return {
     isPython,
+    terms: some(
+      findCodeLines(suspect)
+        .slice(1)
+        .flatMap(({ line, code }) =>
+          matchesIn(code, termPattern).map(({ indices = [] }) => groupsAt(indices, line)[0] ?? ""),
+        )
+        .filter((term) => /^[a-z_].*[.([]/i.test(term) && term.length <= maxTerm),
+    ),
     members: some(findMembers(suspect.text, `${report}\n${file}`)),
     variables: suspect.isValue ? [] : some(wordsIn(bound.join(" ")).filter((name) => !/^(\d|self$|_$)/.test(name))),
     fields: some(
@@ -119,22 +134,47 @@ function matchesIn(code: string, pattern: RegExp): RegExpExecArray[] {
   return matches;
 }
 
-/** Applies each rule. The patterns are matched on `code`, which is `line` with strings and comments masked. */
-function applyRules(all: readonly Rule[], line: string, code: string, scope: Scope): [cost: number, line: string][] {
+/**
+ * Applies each rule. The patterns are matched on `code`, which is `line` with strings and comments masked.
+ * A mistake may be repeated within a line, so a cheap rule is also applied to all matches at once.
+ */
+function applyRules(all: readonly Rule[], line: string, code: string, scope: Scope): Rewrite[] {
   return all.flatMap(([cost, pattern, replacements]) =>
     matchesIn(code, pattern).flatMap(({ 0: match, index, indices = [] }) => {
       const found = groupsAt(indices, line);
-      return replacements(found, scope).map((text): [number, string] => [
-        cost,
-        line.slice(0, index) + text + line.slice(index + match.length),
+      const [before, after] = [line.slice(0, index), line.slice(index + match.length)];
+      const isRepeated = cost <= 2 && /^[\w$.]+$/.test(match) && wordsIn(after).includes(match);
+      return replacements(found, scope).flatMap((text): Rewrite[] => [
+        [cost, before + text + after],
+        ...(isRepeated ? [[cost + 0.5, before + text + renamed(after, { [match]: text })] as Rewrite] : []),
       ]);
     }),
   );
 }
 
-function changesWithin(line: string, code: string, scope: Scope): [cost: number, line: string][] {
+function renamed(code: string, names: Readonly<Record<string, string>>): string {
+  return code.replace(/(?<![\w$.])[\w$]+/g, (name) => (Object.hasOwn(names, name) ? (names[name] as string) : name));
+}
+
+/** The changes inside the strings and regular expressions of a line. */
+function changesInTexts(line: string, code: string, scope: Scope): Rewrite[] {
+  return [...line.slice(0, code.length).matchAll(texts)].flatMap(({ 0: text, index }) => {
+    const open = text.search(/["'`/]/);
+    const close = text.lastIndexOf(text[open] as string);
+    const within = (all: readonly Rule[], from: number, to: number): Rewrite[] =>
+      applyRules(all, text.slice(from, to), text.slice(from, to), scope).map(([cost, changed]) => [
+        cost,
+        line.slice(0, index + from) + changed + line.slice(index + to),
+      ]);
+    const isRegex = /^[r/]/.test(text) || /\b(re\.\w+|RegExp)\($/.test(line.slice(0, index));
+    const ofFlags = text.startsWith("/") ? within(flagRules, close + 1, text.length) : [];
+    return [...within(isRegex ? regexRules : stringRules, open + 1, close), ...ofFlags];
+  });
+}
+
+function changesWithin(line: string, code: string, scope: Scope): Rewrite[] {
   const swapped = pairs.flatMap((pattern) =>
-    [...code.matchAll(pattern)].map(({ index, indices = [] }): [number, string] => {
+    [...code.matchAll(pattern)].map(({ index, indices = [] }): Rewrite => {
       const [, first = "", between = "", second = ""] = groupsAt(indices, line);
       return [
         1.3,
@@ -142,48 +182,25 @@ function changesWithin(line: string, code: string, scope: Scope): [cost: number,
       ];
     }),
   );
-  const inTexts = [...line.slice(0, code.length).matchAll(texts)].flatMap(({ 0: text, index }) =>
-    applyRules(rulesInText, text, text, scope).map(([cost, changed]): [number, string] => [
-      cost,
-      line.slice(0, index) + changed + line.slice(index + text.length),
-    ]),
+  const used = scope.variables.filter((name) => wordsIn(code).includes(name));
+  const exchanged = used.flatMap((one, at) =>
+    used.slice(at + 1).map((other): Rewrite => [2.2, renamed(line, { [one]: other, [other]: one })]),
   );
-  return [...applyRules(rules, line, code, scope), ...swapped, ...inTexts];
-}
-
-/** Fixes for a misplaced statement: an extra one, the wrong order, or the wrong block. */
-function statementMoves(lines: readonly string[], at: number, { isPython }: Scope): Change[] {
-  const [above = "", line = "", next = ""] = [lines[at - 1], lines[at], lines[at + 1]];
-  if (endOfBlock(lines, at) > at + 1 || /[{([,:]$|^\s*[})\]]/.test(line)) return [];
-  const indented = (by: number): string => " ".repeat(Math.max(by, 0)) + line.trim();
-  const one = (cost: number, ...changed: string[]): Change => ({ cost, start: at, end: at + 1, lines: changed });
-  const after = endOfBlock(lines, at + 1);
-  const isBeforeSibling = next.trim() !== "" && indentWidth(next) === indentWidth(line);
-  const isLastInBlock = isPython ? indentWidth(next) < indentWidth(line) : next.trim() === "}";
-  const outer =
-    lines.slice(0, at).findLast((each) => each.trim() !== "" && indentWidth(each) < indentWidth(line)) ?? "";
-  return [
-    one(3.5),
-    isBeforeSibling && { cost: 2.5, start: at, end: after, lines: [...lines.slice(at + 1, after), line] },
-    isLastInBlock && isPython && one(1.5, indented(indentWidth(outer))),
-    isLastInBlock && !isPython && { cost: 2.5, start: at, end: at + 2, lines: [next, indented(indentWidth(outer))] },
-    isPython && indentWidth(above) > indentWidth(line) && one(2, indented(indentWidth(above))),
-  ].filter((each) => each !== false);
+  return [...applyRules(rules, line, code, scope), ...swapped, ...exchanged, ...changesInTexts(line, code, scope)];
 }
 
 /** A mistake often leaves a name unused, and a fix rarely does. */
-function costOfUse(before: string, after: string, file: string, body: string, scope: Scope): number {
-  const count = (text: string, name: string): number => wordsIn(text).filter((word) => word === name).length;
+function costOfUse(before: string, after: string, uses: ReadonlyMap<string, number>): number {
+  const [old, now] = [wordsIn(before), wordsIn(after)];
   let cost = 0;
-  for (const name of new Set(wordsIn(`${before} ${after}`))) {
-    const added = count(after, name) - count(before, name);
-    const isLocal = scope.variables.includes(name);
-    if (added === 0 || !(isLocal || scope.constants.includes(name))) continue;
-    const uses = count(isLocal ? body : file, name);
-    cost += uses === 1 && added > 0 ? -1.5 : uses > 1 && uses + added <= 1 ? 2 : 0;
+  for (const name of new Set([...old, ...now])) {
+    const [added, total = 0] = [count(now, name) - count(old, name), uses.get(name)];
+    cost += total === 1 && added > 0 ? -1.5 : total > 1 && total + added <= 1 ? 2 : 0;
   }
   return cost;
 }
+
+const count = (words: readonly string[], name: string): number => words.filter((word) => word === name).length;
 
 /** The changes to those lines of a definition that `isRun`. `file` is the whole text of its file. */
 export function mutationsOf(
@@ -194,6 +211,13 @@ export function mutationsOf(
 ): Mutation[] {
   const scope = buildScope(suspect, file, report);
   const lines = splitLines(file);
+  const body = maskedCode(suspect);
+  const statements = missingStatements(
+    findCodeLines(suspect)
+      .slice(1)
+      .map(({ line }) => line),
+    scope,
+  );
   const best = new Map<string, Mutation>();
   for (const { at, line, code } of findCodeLines(suspect).filter(({ at }) => isRun(at))) {
     // Of a signature, only the default values may change.
@@ -201,13 +225,15 @@ export function mutationsOf(
     const open = isHead ? code.replace(/(= ?[\w.\0]+)|./g, (_, value) => value ?? "\x01") : code;
     const changes = [
       ...changesWithin(line, open, scope).map(
-        ([cost, text]): Change => ({ cost, start: at, end: at + 1, lines: [text] }),
+        ([cost, text]): Edit => ({ cost, start: at, end: at + 1, lines: [text] }),
       ),
-      ...(at > suspect.start && !suspect.isValue ? statementMoves(lines, at, scope) : []),
+      ...(at > suspect.start && !suspect.isValue
+        ? [...statementMoves(lines, at, scope), ...insertions(lines, at, statements)]
+        : []),
     ];
     for (const change of changes) {
       const [before, after] = [lines.slice(change.start, change.end).join("\n"), change.lines.join("\n")];
-      const key = `${at} ${after}`;
+      const key = `${change.start} ${change.end} ${after}`;
       // A constant can be changed to fit any example.
       const cost = change.cost + (suspect.isValue ? 0.5 : 0);
       const isIdle = pointlessCode.test(after) && !pointlessCode.test(before);
@@ -215,9 +241,11 @@ export function mutationsOf(
         best.set(key, { ...change, cost, suspect, path: suspect.path });
     }
   }
-  const body = maskedCode(suspect);
+  const usesIn = (text: string, names: readonly string[]) =>
+    names.map((name) => [name, count(wordsIn(text), name)] as const);
+  const uses = new Map([...usesIn(file, scope.constants), ...usesIn(body, scope.variables)]);
   return [...best.values()].map((each) => {
     const before = lines.slice(each.start, each.end).join("\n");
-    return { ...each, cost: each.cost + costOfUse(before, each.lines.join("\n"), file, body, scope) };
+    return { ...each, cost: each.cost + costOfUse(before, each.lines.join("\n"), uses) };
   });
 }

@@ -1,21 +1,18 @@
-import type { Attempt } from "../../src/patterns/index.js";
 import { type Example, runExamples } from "../checks/examples/index.js";
 import type { Repair } from "../documents.js";
-import { breaksTests, describeBug } from "./bug-context.js";
-import { chooseFix } from "./choose-fix.js";
-import { type BugContext, searchLines } from "./line-search.js";
+import { type BugContext, breaksTests, describeBug, withVariant } from "./bug-context.js";
+import { accountOf, describeDoubt, findFixes } from "./find-fix.js";
 import { sampleFix, suspectsThatFit } from "./samples.js";
 import {
-  type Candidate,
   type Found,
   keepBest,
   passRate,
+  putFiles,
   readFiles,
   type Scored,
-  type Search,
   scoreByExamples,
+  withFiles,
 } from "./search.js";
-import type { Suspect } from "./suspects.js";
 import { trim } from "./trim.js";
 import type { Work } from "./work.js";
 
@@ -47,28 +44,54 @@ export async function repair(
   );
   const bug = await describeBug(work, failingFirst, sources, canSearch);
   if (!bug) return undefined;
-  const score = async (): Promise<Scored> => {
-    const scored = await scoreByExamples(folder, examples, sources);
-    // A fix that breaks something else is no better than none.
-    return scored.score > current.score && (await breaksTests(folder, bug)) ? current : scored;
-  };
-  const { run, fixes } = canSearch ? await searchLines(work, bug) : { run: bug.suspects, fixes: [] };
-  const chosen = await chooseFix(work, bug, fixes, score);
-  return chosen ? { ...chosen, attempts: 1 } : sampleFixes(work, bug, run, { samples, current, score });
+  return canSearch ? searchForFix(work, bug, examples, current) : sampleFixes(work, bug, examples, current, samples);
 }
 
-/** Has the model correct the suspects that the example `run`s, and keeps only what the best fix needs. */
-export async function sampleFixes(
+async function searchForFix(
   work: Work,
-  { suspects, originals }: Pick<BugContext, "suspects"> & { originals: Record<string, string | undefined> },
-  run: readonly Suspect[],
-  search: Required<Omit<Search, "generate">>,
+  bug: BugContext,
+  examples: readonly Example[],
+  current: Scored,
+): Promise<Repaired> {
+  const { folder } = work;
+  const fixes = await findFixes(work, bug, current.failure);
+  for (const [at, fix] of fixes.entries()) {
+    const files = withVariant(bug, fix.change);
+    // The search runs many changes in one process, where they may affect each other.
+    if ((await withFiles(folder, files, () => scoreByExamples(folder, examples, bug.sources))).score < 1) continue;
+    await putFiles(folder, files);
+    const doubt = describeDoubt(bug, fixes.slice(at));
+    const repair = {
+      account: accountOf(bug, fix),
+      doubt: doubt && `${doubt} Add an example to the request to settle it.`,
+    };
+    return { written: Object.keys(files), repair, attempts: 1 };
+  }
+  return { written: [], result: current, attempts: 0 };
+}
+
+/** Has the model correct the suspects, and keeps only what the best fix needs. */
+async function sampleFixes(
+  work: Work,
+  bug: BugContext,
+  examples: readonly Example[],
+  current: Scored,
+  samples: number,
 ): Promise<Found> {
   const { folder, room } = work;
-  const shown = suspectsThatFit(run.length > 0 ? run : suspects, room / 2);
-  const generate = (attempt: Attempt<Candidate, Scored>) => sampleFix(work, shown, search.current.failure, attempt);
-  const found = await keepBest(folder, { ...search, generate });
-  await trim(folder, originals, found.result?.score ?? 0, search.score);
+  async function score(): Promise<Scored> {
+    const scored = await scoreByExamples(folder, examples, bug.sources);
+    // A fix that breaks something else is no better than none.
+    return scored.score > current.score && (await breaksTests(folder, bug)) ? current : scored;
+  }
+  const shown = suspectsThatFit(bug.suspects, room / 2);
+  const found = await keepBest(folder, {
+    samples,
+    current,
+    score,
+    generate: (attempt) => sampleFix(work, shown, current.failure, attempt),
+  });
+  await trim(folder, bug.originals, found.result?.score ?? 0, score);
   const now = await readFiles(folder, found.written);
-  return { ...found, written: found.written.filter((path) => now[path] !== originals[path]) };
+  return { ...found, written: found.written.filter((path) => now[path] !== bug.originals[path]) };
 }

@@ -1,9 +1,6 @@
 import { type AskOptions, codeBlocks, extractCode } from "../../src/index.js";
 import type { Attempt } from "../../src/patterns/index.js";
-import type { Variant } from "../checks/examples/variants.js";
 import { findToolchain } from "../checks/toolchains.js";
-import { unlessUnusable } from "../job.js";
-import { indentWidth, splitLines } from "../project/definitions.js";
 import { lossOf } from "../project/loss.js";
 import { askForFile, fenced, fileLanguage } from "../project/source.js";
 import { splice } from "../project/splice.js";
@@ -20,7 +17,6 @@ export const system = "You are a careful programmer.";
 
 /** By then, the likely answers have all been tried. */
 const firstHotSample = 4;
-const maxLineTokens = 100;
 
 /** Stops a small model after its code. It would otherwise explain the code, whatever the prompt says. */
 export function optionsFor({ isSmall }: Pick<Work, "isSmall">, { index, config }: Sampling): AskOptions {
@@ -73,31 +69,6 @@ export async function sampleFile(
     parse: (reply) => completeStub(stub, extractCode(reply, language)),
   });
   return { [path]: code };
-}
-
-/** The model's version of one line of a function. It is not shown that line, since a small model would copy it. */
-export async function sampleLine(
-  work: Work,
-  { path, text, start }: Suspect,
-  at: number,
-  example: string,
-): Promise<Variant | undefined> {
-  const lines = splitLines(text);
-  const old = lines[at - start] ?? "";
-  const margin = old.slice(0, indentWidth(old));
-  const prompt = sections(
-    buildBrief(work),
-    fenced(path, lines.with(at - start, `${margin}<MISSING LINE>`).join("\n")),
-    `This must hold:\n${example}`,
-    "Which one line of code belongs at <MISSING LINE>? Reply with only that line, in a fenced code block.",
-  );
-  const options = optionsFor(work, { index: 0, config: { llm: { max_token: maxLineTokens } }, result: undefined });
-  const reply = await unlessUnusable(work.ctx.ask(prompt, { ...options, partial: true }));
-  const others = new Set(lines.toSpliced(at - start, 1).map((line) => line.trim()));
-  const line = splitLines(extractReplyCode(reply ?? ""))
-    .map((each) => each.replace(/ {2}(#|\/\/) .*/, "").trim())
-    .find((each) => each !== "" && !others.has(each) && !/^(#|\/\/)/.test(each));
-  return line === undefined ? undefined : { path, start: at, end: at + 1, lines: [margin + line] };
 }
 
 /** The code of a short reply, whose fence may be missing or never closed. */

@@ -40,14 +40,25 @@ function varyLiterals(code: string): string[] {
   return [...sequences, ...numbers];
 }
 
+/** How many lists of four or more numbers are in ascending order. */
+function sortedLists(code: string): number {
+  const lists = code.match(/(?<=\[)-?\d+(?:, ?-?\d+){3,}(?=\])/g) ?? [];
+  return lists.filter((list) =>
+    list.split(",").every((item, at, all) => at === 0 || Number(all[at - 1]) <= Number(item)),
+  ).length;
+}
+
 /** Calls similar to an example. Their correct results are unknown, but they show where two fixes differ. */
 export function similarCalls({ language, setup = [], code }: Example, maxCalls: number): Example[] {
   if (language === "shell") return [];
   const own = [...setup, code].join("\0");
-  const first = varyLiterals(own);
+  // A function may need sorted input.
+  const vary = (text: string): string[] =>
+    varyLiterals(text).filter((each) => sortedLists(each) >= Math.min(1, sortedLists(own)));
+  const first = vary(own);
   const spread = (all: readonly string[], count: number): string[] =>
     all.filter((_, at) => at % Math.ceil(all.length / count) === 0);
-  const second = spread(first, 6).flatMap(varyLiterals);
+  const second = spread(first, 6).flatMap(vary);
   const all = [...new Set([...spread(first, maxCalls * 0.75), ...spread(second, maxCalls / 2)])];
   return all
     .filter((each) => each !== own)

@@ -58,11 +58,14 @@ export async function workInStages(work: Work, design: Design, tasks: Tasks["tas
 function toWorkResult(paths: readonly string[], { result, attempts, repair }: Partial<Repaired>): WorkResult {
   const written = [...new Set(paths)];
   const wrote = written.length > 0 ? `Wrote ${written.join(", ")}` : "Changed nothing";
+  const why = attempts
+    ? `No sample of ${attempts} passed. The best was kept.`
+    : "Neither a small change nor the model's own code passed the example and the tests.";
   return {
     written,
     repair,
     summary: `${wrote}${attempts && attempts > 1 ? `, after ${attempts} samples` : ""}.`,
-    stopped: result && result.score < 1 ? `No sample of ${attempts} passed. The best was kept.` : undefined,
+    stopped: result && result.score < 1 ? why : undefined,
   };
 }
 

@@ -3,19 +3,31 @@ import type { ProjectFolder } from "../../project/folder.js";
 import { createExample, type Example } from "./example.js";
 import { maskStrings, splitTopLevel } from "./syntax.js";
 
+/** A command that writes a quoted text to a file. */
+const writesFile = /^printf '%s\\n' '((?:[^']|'\\'')*)' > ([\w.-]+)$/;
+
 /*
  * Starting a program takes too long to do it for thousands of variants. So the variant workers have `run_program`, which
  * runs it in their own process. Each step is a shell command, then the program and arguments that get its output as input.
  */
 export const pythonProgramRunner = `
 import runpy, shutil, subprocess
+def run_shell(command):
+    # Most commands only write an input file, and starting a shell takes longer than the program does.
+    written = re.fullmatch(r"${writesFile.source}", command, re.S)
+    if not written:
+        return subprocess.run(command, shell=True, capture_output=True, text=True).stdout
+    with open(written[2], "w", encoding="utf-8") as file:
+        print(written[1].replace("'\\\\''", "'"), file=file)
+    return ""
+
 def run_program(steps, check):
     before, home = set(os.listdir(root)), os.path.join(root, ".home")
     os.makedirs(home, exist_ok=True)
     os.environ["HOME"] = home
     try:
         for shell, *argv in steps:
-            text = shell and subprocess.run(shell, shell=True, capture_output=True, text=True).stdout
+            text = shell and run_shell(shell)
             if not argv:
                 continue
             forget_project()
@@ -54,7 +66,9 @@ globalThis.run_program = async (steps, check) => {
   modules.syncBuiltinESMExports();
   try {
     for (const [shell, program, ...args] of steps) {
-      input = shell && require("node:child_process").spawnSync("sh", ["-c", shell], { encoding: "utf8" }).stdout;
+      const written = ${writesFile}.exec(shell);
+      if (written) fs.writeFileSync(written[2], written[1].replaceAll("'\\''", "'") + "\n");
+      input = written ? "" : shell && require("node:child_process").spawnSync("sh", ["-c", shell], { encoding: "utf8" }).stdout;
       if (!program) continue;
       const file = path.resolve(program);
       [output, process.argv, process.exitCode] = ["", [process.execPath, file, ...args], 0];

@@ -25,10 +25,10 @@ const fs = require("node:fs"), { spawn } = require("node:child_process");
 const folder = fs.mkdtempSync(require("node:os").tmpdir() + "/examples-");
 const isInstalled = (name) => fs.existsSync("node_modules/" + name);
 const loader = isInstalled("tsx") ? ["--import", "tsx"] : isInstalled("jiti/lib/jiti-register.mjs") ? ["--import", "jiti/register"] : [];
-function start({ language, worker, job, needsLoader }, first) {
+function start({ language, worker, job, needsLoader, flags = [] }, first) {
   fs.writeFileSync(folder + "/job.json", JSON.stringify(job));
   fs.writeFileSync(folder + "/worker.cjs", worker);
-  const [program, ...args] = language === "python" ? ["python3", "-B", "-c", worker] : [process.execPath, ...(needsLoader ? loader : []), folder + "/worker.cjs"];
+  const [program, ...args] = language === "python" ? ["python3", "-B", "-c", worker] : [process.execPath, ...flags, ...(needsLoader ? loader : []), folder + "/worker.cjs"];
   return spawn(program, [...args, folder + "/job.json", String(first)], { stdio: ["ignore", "ignore", "ignore", "pipe"], detached: true });
 }`;
 

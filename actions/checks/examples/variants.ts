@@ -1,6 +1,7 @@
 import { z } from "zod";
 import type { ProjectFolder } from "../../project/folder.js";
 import type { Example } from "./example.js";
+import { freshModules, freshModulesFlags } from "./fresh-modules.js";
 import { javascriptProgramRunner, pythonProgramRunner } from "./in-process.js";
 import { javascriptRunner } from "./javascript.js";
 import { pythonRunner } from "./python.js";
@@ -41,20 +42,22 @@ export interface VariantRun {
 
 /*
  * A worker first runs the code as it is, which loads its packages and shows how long a call takes. Then for each variant
- * it writes the file, imports the project afresh and gives each call ten times as much CPU time, and 20 ms at least.
+ * it writes the file, imports the project afresh and gives each call ten times as much CPU time, and `minSeconds` at least.
  */
 const pythonWorker = String.raw`${pythonRunner}
 import signal, time
 class TimeIsUp(BaseException): pass
 def time_is_up(*_): raise TimeIsUp()
 signal.signal(signal.SIGPROF, time_is_up)
-tell, limit, began = send, 1, 0
+tell, limit, began = send, 0.3, 0
 def send(**_):
     global began
     began = time.process_time()
     signal.setitimer(signal.ITIMER_PROF, limit, limit)
 
 def outcome_of(example):
+    global current
+    current = example
     try:
         try:
             return "passed", run(example, [])
@@ -68,6 +71,14 @@ def outcome_of(example):
 def write(path, lines):
     with open(os.path.join(root, path), "w", encoding="utf-8") as file:
         file.write("\n".join(lines))
+
+# An example needs the same imports for every variant.
+find_imports, known_imports = imports_for, {}
+def imports_for(tree):
+    key = tuple(current["lines"])
+    if key not in known_imports:
+        known_imports[key] = find_imports(tree)
+    return known_imports[key]
 
 # Only the file of a variant is compiled again.
 from importlib.machinery import SourceFileLoader
@@ -87,8 +98,11 @@ files = {path: text.split("\n") for path, text in job["files"].items()}
 for path, lines in files.items():
     write(path, lines)
     text_of(path)
-_, actual = outcome_of(job["examples"][0])
-limit = 0.02 if actual in ("TimeIsUp", "RecursionError") or not began else max(0.02, 10 * (time.process_time() - began))
+slowest = 0
+for example in job["examples"][: None if job["onlyPassing"] else 1]:
+    if outcome_of(example)[0] != "crashed":
+        slowest = max(slowest, time.process_time() - began)
+limit = max(job["minSeconds"], 10 * slowest)
 tell()
 for variant in job["variants"][first:]:
     lines, outcomes = files[variant["path"]], []
@@ -103,25 +117,17 @@ for variant in job["variants"][first:]:
 os._exit(0)
 `;
 
-// Node can neither unload a module nor interrupt a loop. So each variant's modules get new URLs, and each loop a check of the time.
+// Node can neither unload a module nor interrupt a loop. So each variant gets new modules, and each loop a check of the time.
 const javascriptWorker = String.raw`${javascriptRunner}
-const version = new Int32Array(new SharedArrayBuffer(4));
-const hooks = 'let version, top; export function initialize(data) { ({ version, top } = data); } export async function resolve(name, context, next) { const found = await next(name, context); const isOwn = found.url.startsWith(top) && !found.url.slice(top.length).includes("node_modules/"); return isOwn ? { ...found, url: found.url.split("?")[0] + "?v=" + version[0] } : found; }';
-require("node:module").register("data:text/javascript," + encodeURIComponent(hooks), { data: { version, top: require("node:url").pathToFileURL(projectRoot + "/").href } });
+${freshModules}
 const tell = send, now = () => process.cpuUsage().user / 1000;
-let limit = 1000, began = now(), turns = 0;
+let limit = 300, began = now(), turns = 0;
 send = () => (began = now());
 globalThis.checkTime = () => {
   if (++turns % 256 === 0 && now() - began > limit) throw new Error("Time is up");
 };
-const timed = (text) => text.replace(/\bwhile ?\(|\bfor ?\([^;\n]*;(?=[^;\n]*;)/g, (head, at) => head + "globalThis.checkTime?.()," + (/^\s*;/.test(text.slice(at + head.length)) ? "true" : ""));
-// A program compares its own URL with its arguments to see whether it was started.
-const withPlainUrl = (text) => text.replaceAll("import.meta.url", 'import.meta.url.split("?")[0]').replaceAll("import.meta.main", "(import.meta.filename === process.argv[1])");
-const write = (file, lines) => fs.writeFileSync(path.resolve(projectRoot, file), /\.[cm]?[jt]sx?$/.test(file) ? withPlainUrl(timed(lines.join("\n"))) : lines.join("\n"));
-function forgetProject() {
-  version[0]++;
-  for (const file of Object.keys(require.cache)) if (file.startsWith(projectRoot) && !file.includes("node_modules")) delete require.cache[file];
-}
+const timed = (text) => text.replace(/\bfor ?\(.* of .*\) ?\{$/gm, "$&globalThis.checkTime?.();").replace(/\bwhile ?\(|\bfor ?\([^;\n]*;(?=[^;\n]*;)/g, (head, at) => head + "globalThis.checkTime?.()," + (/^\s*;/.test(text.slice(at + head.length)) ? "true" : ""));
+const write = (file, lines) => fs.writeFileSync(path.resolve(projectRoot, file), /\.[cm]?[jt]sx?$/.test(file) ? timed(lines.join("\n")) : lines.join("\n"));
 ${javascriptProgramRunner}
 async function outcomeOf(example) {
   try {
@@ -134,8 +140,14 @@ process.on("uncaughtException", () => {});
 (async () => {
   const files = Object.fromEntries(Object.entries(job.files).map(([file, text]) => [file, text.split("\n")]));
   for (const [file, lines] of Object.entries(files)) write(file, lines);
-  const [, actual] = await outcomeOf(job.examples[0]);
-  limit = /TimeIsUp|RangeError/.test(actual) ? 20 : Math.max(20, 10 * (now() - began));
+  let slowest = 0;
+  for (const example of job.examples.slice(0, job.onlyPassing ? Infinity : 1)) {
+    // The first call is slow, since Node compiles its own code too.
+    if ((await outcomeOf(example))[0] === "crashed") continue;
+    await outcomeOf(example);
+    slowest = Math.max(slowest, now() - began);
+  }
+  limit = Math.max(1000 * job.minSeconds, 10 * slowest);
   tell({});
   for (const variant of job.variants.slice(Number(first))) {
     const lines = files[variant.path], outcomes = [];
@@ -148,6 +160,8 @@ process.on("uncaughtException", () => {});
     }
     write(variant.path, lines);
     tell({ outcomes: outcomes.map(([kind, actual]) => [kind, actual.slice(0, 2000)]) });
+    // Old modules are never freed, so a new worker takes over.
+    if (process.memoryUsage.rss() > 400e6) return tell({ isFull: true });
   }
   exit(0);
 })();
@@ -172,9 +186,10 @@ function work(next) {
     };
     timer = setTimeout(end, 20000);
     require("node:readline").createInterface({ input: child.stdio[3] }).on("error", () => {}).on("line", (line) => {
-      let outcomes;
-      try { ({ outcomes } = JSON.parse(line)); } catch { return; }
+      let outcomes, isFull;
+      try { ({ outcomes, isFull } = JSON.parse(line)); } catch { return; }
       if (isOver) return;
+      if (isFull) return next--, end();
       isReady = true;
       if (outcomes && (!onlyPassing || outcomes.every(([is]) => is === "passed")))
         found.push([next, outcomes.map(([is, actual]) => ({ is, digest: digestOf(actual), text: textOnce(digestOf(actual), actual) }))]);
@@ -214,12 +229,15 @@ export async function runVariants<Each extends Variant>(
   const { job, ...rest } = buildWorkerGroup(language, examples, sources);
   const group = {
     ...rest,
+    flags: freshModulesFlags,
     worker: language === "python" ? pythonWorker : javascriptWorker,
     job: {
       ...job,
       files,
       onlyPassing,
       withText,
+      // A call that crashes today does not show how long it needs. So a few variants get more time than many.
+      minSeconds: Math.max(0.01, Math.min(0.25, 5 / variants.length) / (onlyPassing ? 1 : examples.length)),
       variants: variants.map(({ path, start, end, lines }) => ({ path, start, end, lines })),
     },
   };

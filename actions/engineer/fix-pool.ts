@@ -1,0 +1,159 @@
+import { type Example, examplesByRule } from "../checks/examples/index.js";
+import { runVariants, type Variant } from "../checks/examples/variants.js";
+import { lostTests, newFailures } from "../checks/project-tests.js";
+import { runProjectTests, withStatus } from "../checks/test-results.js";
+import type { ProjectFolder } from "../project/folder.js";
+import { type BugContext, unchanged, withVariant } from "./bug-context.js";
+import type { ReportedResult } from "./fit.js";
+import type { Mutation } from "./mutations.js";
+import { type Behavior, type Change, type Fix, margin, rank } from "./ranking.js";
+import { similarCalls } from "./similar-calls.js";
+
+const seconds = { examples: 30, nearby: 20, tests: 20 };
+const maxPassing = 60;
+const maxDocumented = 12;
+const callsNearExample = 32;
+const callsNearTest = 8;
+const maxTestsVaried = 3;
+
+/**
+ * Collects the changes that pass a bug's examples and the project's tests, whether a rule or the model made them.
+ * With `reported`, a change need not pass the example, but its result must fit the report.
+ */
+export class FixPool {
+  /** Lines that the model wrote as they are, without seeing them, as "path:index". */
+  readonly confirmedLines = new Set<string>();
+  readonly #observed = new Map<Change, Behavior>();
+  /** The changes that have passed the project's tests, and whether they fixed one. */
+  readonly #tested = new Map<Change, boolean>();
+  #base?: Behavior;
+
+  constructor(
+    readonly bug: BugContext,
+    readonly reported?: ReportedResult,
+  ) {}
+
+  /** The most likely fix, then those that are nearly as likely. No two behave the same. */
+  get fixes(): Fix[] {
+    const all = this.#ranked().filter(({ change }) => this.#tested.has(change));
+    const isFirst = (fix: Fix): boolean => all.find(({ key }) => key === fix.key) === fix;
+    return all.filter((fix) => isFirst(fix) && fix.cost < (all[0]?.cost ?? 0) + margin);
+  }
+
+  /** How many of the model's answers have passed. */
+  get votes(): number {
+    return [...this.#tested.keys()].filter(({ isVote }) => isVote).length;
+  }
+
+  /** Tries the changes in a copy of the project. Returns those that pass the examples, even if they break a test. */
+  async add(copy: ProjectFolder, changes: readonly Change[]): Promise<Mutation[]> {
+    const { bug, reported } = this;
+    const passing = await (reported ? fitting(copy, bug, changes, reported) : passingAll(copy, bug, changes));
+    if (passing.length > 0) {
+      const base = unchanged(bug);
+      const seen = await observe(copy, bug, [...(this.#base ? [] : [base]), ...passing.slice(0, maxPassing)]);
+      this.#base ??= seen.get(base);
+      for (const change of passing) {
+        const behavior = seen.get(change);
+        if (behavior) this.#observed.set(change, behavior);
+      }
+    }
+    await this.#runTests(copy);
+    return passing;
+  }
+
+  #ranked(): Fix[] {
+    const { bug, confirmedLines } = this;
+    return rank({ bug, base: this.#base, observed: this.#observed, tested: this.#tested, confirmedLines });
+  }
+
+  /** Runs the project's tests on each vote, and on each change that could be best or second best. */
+  async #runTests(copy: ProjectFolder): Promise<void> {
+    const { files, tests, testSeconds } = this.bug;
+    if (!tests) {
+      for (const change of this.#observed.keys()) this.#tested.set(change, false);
+      return;
+    }
+    const failedBefore = withStatus(tests, "failed").length;
+    for (let runs = Math.max(5, Math.min(20, seconds.tests / testSeconds)); runs > 0; runs--) {
+      const kept = this.fixes;
+      const isOpen = ({ cost, key }: Fix): boolean =>
+        cost - Number(failedBefore > 0) < (kept[0]?.cost ?? Infinity) + margin &&
+        !kept.some((other, at) => (other.key === key || at > 1) && other.cost <= cost);
+      const untested = this.#ranked().filter(({ change }) => !this.#tested.has(change));
+      const { change } = untested.find((fix) => fix.change.isVote) ?? untested.find(isOpen) ?? {};
+      if (!change) return;
+      for (const [path, text] of Object.entries({ ...files, ...withVariant(this.bug, change) }))
+        await copy.files.write(path, text);
+      const after = await runProjectTests(copy, Math.ceil(5 + 3 * testSeconds));
+      if (!after || newFailures(tests, after).length + lostTests(tests, after).length > 0)
+        this.#observed.delete(change);
+      else this.#tested.set(change, withStatus(after, "failed").length < failedBefore);
+    }
+  }
+}
+
+/** The cases of the project's tests are run here too, since that is much faster than a run of its tests. */
+async function passingAll(copy: ProjectFolder, bug: BugContext, variants: readonly Change[]): Promise<Change[]> {
+  const { files, sources } = bug;
+  const examples = [...bug.examples, ...bug.tested];
+  if (examples.length === 0) return [...variants];
+  const run = { files, variants, examples, sources, onlyPassing: true, seconds: seconds.examples };
+  return [...(await runVariants(copy, run)).keys()];
+}
+
+/** The changes whose result may be the right one, best first. */
+async function fitting(
+  copy: ProjectFolder,
+  bug: BugContext,
+  changes: readonly Change[],
+  reported: ReportedResult,
+): Promise<Change[]> {
+  if (changes.length === 0) return [];
+  const { files, examples, sources } = bug;
+  const base = unchanged(bug);
+  const variants = [base, ...changes];
+  const run = { files, variants, examples, sources, withText: true, seconds: seconds.examples };
+  const results = await runVariants(copy, run);
+  const resultOf = (variant: Variant) => /^gives (.*)/s.exec(results.get(variant)?.[0]?.text ?? "")?.[1];
+  // Today's code may give no result, but an error.
+  const before = resultOf(base) ?? "";
+  const found = changes.flatMap((change) => {
+    const text = resultOf(change);
+    const cost = text ? reported.cost(before, text) : undefined;
+    return text && cost !== undefined ? { ...change, cost: change.cost + cost, result: { text, cost } } : [];
+  });
+  const sorted = found.sort((a, b) => a.cost - b.cost);
+  return passingAll(copy, { ...bug, examples: [] }, sorted);
+}
+
+/** Runs the examples in the suspects' documentation, and calls similar to the failing example and to the tests. */
+async function observe(copy: ProjectFolder, bug: BugContext, variants: readonly Variant[]) {
+  const { files, examples, sources } = bug;
+  const [failing] = examples as [Example];
+  const documented = Object.values(files)
+    .flatMap((text) =>
+      examplesByRule(
+        text
+          .match(/"""[\s\S]*?"""|\/\*\*[\s\S]*?\*\//g)
+          ?.join("\n")
+          .replace(/^ *\*(?!\/)|"""/gm, "") ?? "",
+        failing.language,
+      ),
+    )
+    .filter(({ language }) => language === failing.language)
+    .slice(0, maxDocumented);
+  const nearTests = bug.tested.slice(0, maxTestsVaried).flatMap((each) => similarCalls(each, callsNearTest));
+  const calls = [failing, ...documented, ...nearTests, ...similarCalls(failing, callsNearExample)];
+  const results = await runVariants(copy, { files, variants, examples: calls, sources, seconds: seconds.nearby });
+  return new Map(
+    [...results].map(([variant, [, ...all]]): [Variant, Behavior] => [
+      variant,
+      {
+        documented: all.slice(0, documented.length),
+        nearby: all.slice(documented.length),
+        nearTests: all.slice(documented.length, documented.length + nearTests.length),
+      },
+    ]),
+  );
+}
