@@ -24,12 +24,12 @@ export async function findFixes(
   reported?: ReportedResult,
 ): Promise<Fix[]> {
   const pool = new FixPool(bug, reported);
-  const trace = await searchLines(work, pool);
+  const trace = await searchLines(work, pool, failure);
   const [best] = pool.fixes;
   if (best && isQuoted(best) && !whyOpen(bug, pool.fixes)) return pool.fixes;
 
   const model = new ModelChanges(work, bug);
-  const questions = planQuestions(trace, pool.fixes, `${failure}\n${work.project.request}`);
+  const questions = planQuestions(trace, pool.fixes);
   for (const question of best?.isUsual ? questions.slice(0, maxSecondOpinions) : questions) {
     if (model.isSpent || isSettled(pool)) break;
     const changes = await model.ask(question);

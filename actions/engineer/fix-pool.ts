@@ -1,5 +1,5 @@
 import { type Example, examplesByRule } from "../checks/examples/index.js";
-import { runVariants, type Variant } from "../checks/examples/variants.js";
+import { runVariants, type Variant, type VariantOutcome } from "../checks/examples/variants.js";
 import { lostTests, newFailures } from "../checks/project-tests.js";
 import { runProjectTests, withStatus } from "../checks/test-results.js";
 import type { ProjectFolder } from "../project/folder.js";
@@ -9,7 +9,7 @@ import type { Mutation } from "./mutations.js";
 import { type Behavior, type Change, type Fix, margin, rank } from "./ranking.js";
 import { similarCalls } from "./similar-calls.js";
 
-const seconds = { examples: 30, nearby: 20, tests: 20 };
+const seconds = { examples: 40, nearby: 20, tests: 20 };
 const maxPassing = 60;
 const maxDocumented = 12;
 const callsNearExample = 32;
@@ -23,6 +23,8 @@ const maxTestsVaried = 3;
 export class FixPool {
   /** Lines that the model wrote as they are, without seeing them, as "path:index". */
   readonly confirmedLines = new Set<string>();
+  /** Lines where some change has altered the example's result without an error, as "path:index". */
+  readonly relevantLines = new Set<string>();
   readonly #observed = new Map<Change, Behavior>();
   /** The changes that have passed the project's tests, and whether they fixed one. */
   readonly #tested = new Map<Change, boolean>();
@@ -47,11 +49,11 @@ export class FixPool {
 
   /** Tries the changes in a copy of the project. Returns those that pass the examples, even if they break a test. */
   async add(copy: ProjectFolder, changes: readonly Change[]): Promise<Mutation[]> {
-    const { bug, reported } = this;
-    const passing = await (reported ? fitting(copy, bug, changes, reported) : passingAll(copy, bug, changes));
+    const { bug } = this;
+    const passing = await this.#passing(copy, changes);
     if (passing.length > 0) {
       const base = unchanged(bug);
-      const seen = await observe(copy, bug, [...(this.#base ? [] : [base]), ...passing.slice(0, maxPassing)]);
+      const seen = await observe(copy, bug, [...(this.#base ? [] : [base]), ...passing.toSorted((a, b) => a.cost - b.cost).slice(0, maxPassing)]);
       this.#base ??= seen.get(base);
       for (const change of passing) {
         const behavior = seen.get(change);
@@ -60,6 +62,39 @@ export class FixPool {
     }
     await this.#runTests(copy);
     return passing;
+  }
+
+  /** The cases of the project's tests are run here too, since that is much faster than a run of its tests. */
+  async #passing(copy: ProjectFolder, changes: readonly Change[]): Promise<Change[]> {
+    if (changes.length === 0) return [];
+    const { bug, reported } = this;
+    const { files, sources, examples, tested } = bug;
+    const base = unchanged(bug);
+    const common = { files, sources, stopsAtFailure: true, seconds: seconds.examples };
+    const results = await runVariants(copy, {
+      ...common,
+      variants: [base, ...changes],
+      examples: reported ? examples : [...examples, ...tested],
+      withText: reported !== undefined,
+    });
+    for (const [{ path, start }, [outcome]] of results)
+      if (outcome?.is !== "crashed" && outcome?.digest !== results.get(base)?.[0]?.digest)
+        this.relevantLines.add(`${path}:${start}`);
+    if (!reported) return changes.filter((change) => hasPassed(results.get(change)));
+
+    const resultOf = (variant: Variant) => /^gives (.*)/s.exec(results.get(variant)?.[0]?.text ?? "")?.[1];
+    // Today's code may give no result, but an error.
+    const before = resultOf(base) ?? "";
+    const variants = changes
+      .flatMap((change) => {
+        const text = resultOf(change);
+        const cost = text ? reported.cost(before, text) : undefined;
+        return text && cost !== undefined ? { ...change, cost: change.cost + cost, result: { text, cost } } : [];
+      })
+      .sort((a, b) => a.cost - b.cost);
+    if (tested.length === 0) return variants;
+    const ofTests = await runVariants(copy, { ...common, variants, examples: tested });
+    return variants.filter((change) => hasPassed(ofTests.get(change)));
   }
 
   #ranked(): Fix[] {
@@ -93,38 +128,8 @@ export class FixPool {
   }
 }
 
-/** The cases of the project's tests are run here too, since that is much faster than a run of its tests. */
-async function passingAll(copy: ProjectFolder, bug: BugContext, variants: readonly Change[]): Promise<Change[]> {
-  const { files, sources } = bug;
-  const examples = [...bug.examples, ...bug.tested];
-  if (examples.length === 0) return [...variants];
-  const run = { files, variants, examples, sources, onlyPassing: true, seconds: seconds.examples };
-  return [...(await runVariants(copy, run)).keys()];
-}
-
-/** The changes whose result may be the right one, best first. */
-async function fitting(
-  copy: ProjectFolder,
-  bug: BugContext,
-  changes: readonly Change[],
-  reported: ReportedResult,
-): Promise<Change[]> {
-  if (changes.length === 0) return [];
-  const { files, examples, sources } = bug;
-  const base = unchanged(bug);
-  const variants = [base, ...changes];
-  const run = { files, variants, examples, sources, withText: true, seconds: seconds.examples };
-  const results = await runVariants(copy, run);
-  const resultOf = (variant: Variant) => /^gives (.*)/s.exec(results.get(variant)?.[0]?.text ?? "")?.[1];
-  // Today's code may give no result, but an error.
-  const before = resultOf(base) ?? "";
-  const found = changes.flatMap((change) => {
-    const text = resultOf(change);
-    const cost = text ? reported.cost(before, text) : undefined;
-    return text && cost !== undefined ? { ...change, cost: change.cost + cost, result: { text, cost } } : [];
-  });
-  const sorted = found.sort((a, b) => a.cost - b.cost);
-  return passingAll(copy, { ...bug, examples: [] }, sorted);
+function hasPassed(outcomes: readonly VariantOutcome[] | undefined): boolean {
+  return outcomes?.every(({ is }) => is === "passed") ?? false;
 }
 
 /** Runs the examples in the suspects' documentation, and calls similar to the failing example and to the tests. */
@@ -144,12 +149,14 @@ async function observe(copy: ProjectFolder, bug: BugContext, variants: readonly 
     .filter(({ language }) => language === failing.language)
     .slice(0, maxDocumented);
   const nearTests = bug.tested.slice(0, maxTestsVaried).flatMap((each) => similarCalls(each, callsNearTest));
-  const calls = [failing, ...documented, ...nearTests, ...similarCalls(failing, callsNearExample)];
+  const strict = /^[-\d\s,[\]]+$/.test(failing.expected ?? "") ? { ...failing, tolerance: 0 } : failing;
+  const calls = [strict, ...documented, ...nearTests, ...similarCalls(failing, callsNearExample)];
   const results = await runVariants(copy, { files, variants, examples: calls, sources, seconds: seconds.nearby });
   return new Map(
-    [...results].map(([variant, [, ...all]]): [Variant, Behavior] => [
+    [...results].map(([variant, [own, ...all]]): [Variant, Behavior] => [
       variant,
       {
+        isExact: own?.is === "passed",
         documented: all.slice(0, documented.length),
         nearby: all.slice(documented.length),
         nearTests: all.slice(documented.length, documented.length + nearTests.length),

@@ -6,13 +6,13 @@ import { type BugContext, unchanged } from "./bug-context.js";
 import { fitCosts } from "./fit.js";
 import type { FixPool } from "./fix-pool.js";
 import { findCodeLines, type Mutation, mutationsOf } from "./mutations.js";
-import { clearLead } from "./ranking.js";
-import type { Suspect } from "./suspects.js";
+import { clearLead, margin } from "./ranking.js";
+import { bySuspicion, type Suspect } from "./suspects.js";
 import type { Work } from "./work.js";
 
 /** What a search has learned about the place of a bug. */
 export interface Trace {
-  /** The suspects that the failing example runs. */
+  /** The suspects that the failing example runs, most suspicious first. */
   readonly run: readonly Suspect[];
   isRun(suspect: Suspect, line: number): boolean;
   /** The changes that made the example pass. */
@@ -21,29 +21,38 @@ export interface Trace {
 
 /** The cheap changes go first, and the others are tried only if they could still matter. */
 const tiers = [2, 2.7, Infinity];
+/** With so few changes left, all that the model might prefer are tried. */
+const fewChanges = 2500;
 const secondsForProbes = 20;
 
 /** Adds small changes of each line that a failing example runs to the pool. That is faster than a small model reads the lines. */
-export function searchLines({ folder, project }: Work, pool: FixPool): Promise<Trace> {
-  const { examples, sources, suspects, files } = pool.bug;
+export function searchLines({ folder, project }: Work, pool: FixPool, failure: string): Promise<Trace> {
+  const { sources, suspects, files } = pool.bug;
   return inCopy(folder, sources, async (copy) => {
     const skipped = await linesNotRun(copy, pool.bug);
     const isRun = ({ path }: Suspect, at: number): boolean => !skipped.has(`${path}:${at}`);
-    const run = suspects.filter((each) => findCodeLines(each).every(({ at }, n) => n !== 1 || isRun(each, at)));
-    const all = run
-      .flatMap((each) =>
-        mutationsOf(each, files[each.path] ?? "", `${project.request}\n${examples[0]?.text}`, (at) => isRun(each, at)),
-      )
-      .sort((a, b) => a.cost - b.cost);
+    const report = `${failure}\n${project.request}`;
+    const run = bySuspicion(
+      suspects.filter((each) => findCodeLines(each).every(({ at }, n) => n !== 1 || isRun(each, at))),
+      report,
+    );
+    let left = run.flatMap((each) => mutationsOf(each, files[each.path] ?? "", report, (at) => isRun(each, at)));
     const passing: Mutation[] = [];
     for (const [n, most] of tiers.entries()) {
       const [first, second] = pool.fixes;
       // With no wanted value, some unusual change always fits.
       const isLoose = pool.reported?.hasWanted === false && (first?.change.result?.cost ?? 0) > fitCosts.isQuoted;
-      if (isLoose && n === tiers.length - 1) break;
-      const limit = Math.min((first?.cost ?? Infinity) + clearLead, second?.cost ?? Infinity);
-      const changes = all.filter(({ cost }) => cost > (tiers[n - 1] ?? -Infinity) && cost <= most && cost < limit);
-      passing.push(...(await pool.add(copy, changes)));
+      if (isLoose && most === Infinity) break;
+      const lowest = first?.cost ?? Infinity;
+      left = left.filter(({ cost }) => cost < lowest + margin);
+      if (left.length > fewChanges)
+        left = left.filter(({ cost }) => cost < Math.min(lowest + clearLead, second?.cost ?? Infinity));
+      // The first tier shows which lines the result depends on. The order matters if time runs out.
+      const costOf = ({ cost, path, start }: Mutation) => cost + Number(n > 0 && !pool.relevantLines.has(`${path}:${start}`));
+      const orderOf = (change: Mutation) => costOf(change) + run.indexOf(change.suspect) / run.length;
+      const changes = left.filter((change) => costOf(change) <= most).map((change) => ({ change, order: orderOf(change) }));
+      left = left.filter((change) => costOf(change) > most);
+      passing.push(...(await pool.add(copy, changes.sort((a, b) => a.order - b.order).map(({ change }) => change))));
     }
     return { run, isRun, passing };
   });

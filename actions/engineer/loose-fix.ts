@@ -16,6 +16,8 @@ import { buildBrief, type Work } from "./work.js";
 export interface Symptom {
   readonly call: Example;
   readonly reported: ReportedResult;
+  /** What the call does today, which may name the line of an error. */
+  readonly actual?: string;
   /** Set if the call is not in the report. */
   readonly isGuess?: boolean;
   /** Set if it is the report's own code, and the report quotes what it gives. */
@@ -33,11 +35,11 @@ const doubtOfResult =
 
 /** Looks for the change whose result fits the report best. That result becomes the example. */
 export async function fixSymptom(work: Work, symptom: Symptom): Promise<Fixed | undefined> {
-  const { call, reported, isGuess } = symptom;
+  const { call, reported, isGuess, actual = "" } = symptom;
   // No result equals this, so every result is reported.
   const bug = await describeBug(work, [{ ...call, expects: "value", expected: '["?"]' }], [], true);
   if (!bug) return undefined;
-  const fixes = await findFixes(work, bug, "", reported);
+  const fixes = await findFixes(work, bug, actual, reported);
   const [best] = fixes;
   // Some unusual change fits almost any report loosely.
   if (!best || (symptom.isOwn && !isQuoted(best) && best.change.cost > maxLooseCost)) return undefined;

@@ -92,7 +92,7 @@ export const replacementRules: readonly Rule[] = [
   ],
   [2, re`(?<=\.)[a-z_]\w*(?![\w(])`, (_, { fields }) => fields],
   [2, re`[\w$]+(?=\()`, ([name = ""], { functions }) => (functions.includes(name) ? functions : [])],
-  [2.5, re`NUMBER`, ([value]) => [10, 100, 0.1, 0.01].map((factor) => tidy(Number(value) * factor))],
+  [2.5, re`NUMBER`, ([value]) => [2, 0.5, 10, 100, 0.1, 0.01].map((factor) => tidy(Number(value) * factor))],
   [2.5, re`\0+`, ([text = ""], { strings }) => (/^["']/.test(text) ? [...strings, '""', '" "'] : [])],
   [3, re`NUMBER`, (_, { variables, constants }) => [...variables, ...constants]],
   [
@@ -128,7 +128,7 @@ export const replacementRules: readonly Rule[] = [
   ],
   [
     2.2,
-    re`(TERM)\[(?:0|-1)\]READ`,
+    re`(NAME(?:\.\w+)*)\[(?:0|-1)\]READ`,
     ([, list], scope) =>
       ["max", "min"].flatMap((name) =>
         byLanguage(scope, [`${name}(${list})`, `${name}(${list}, key=len)`], [`Math.${name}(...${list})`]),

@@ -15,6 +15,8 @@ export interface Change extends Mutation {
 
 /** What a version of the code does on other input than the example's. */
 export interface Behavior {
+  /** False if it gives floats where the example has integers. */
+  readonly isExact: boolean;
   readonly documented: readonly VariantOutcome[];
   /** The calls near the tests, then those near the example. */
   readonly nearby: readonly VariantOutcome[];
@@ -91,7 +93,8 @@ export function rank({ bug, base, observed, tested, confirmedLines }: Observatio
     const isConstant = mayVary && kindsOf(own) === 1;
     const ofChange = change.cost + 2 * failed.length + Number(isConstant) + (entryFile.test(path) ? 0.7 : 0);
     const crashes = valid.filter((at) => own.nearby[at]?.is === "crashed").length / (valid.length || 1);
-    const ofBehavior = 5 * crashes + weightOfSteady * difference(base?.[steady] ?? [], own[steady]);
+    const isInexact = !result && !own.isExact;
+    const ofBehavior = 2 * Number(isInexact) + 5 * crashes + weightOfSteady * difference(base?.[steady] ?? [], own[steady]);
 
     const differences = votes.map(([vote, { nearby }]) => {
       const isComparable = nearby.some(({ is }) => is !== "crashed") && (!isCommand || vote.suspect === change.suspect);

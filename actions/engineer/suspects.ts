@@ -51,6 +51,29 @@ export async function suspectsFor(folder: ProjectFolder, code: string, room: num
   return [...found];
 }
 
+/**
+ * The most suspicious first: the one that raised the error, then those that share rare words with the report.
+ * `report` begins with what the example does today.
+ */
+export function bySuspicion(suspects: readonly Suspect[], report: string): Suspect[] {
+  const told = stemsIn(report);
+  const stems = suspects.map(({ path, text }) => stemsIn(`${path} ${text}`));
+  const rarity = (stem: string): number => 1 / stems.filter((own) => own.has(stem)).length;
+  const [, file, line = 0] = /\(([^()]+), line (\d+)\)/.exec(report) ?? [];
+  const scored = suspects.map((suspect, at) => {
+    const { path, start, end, text } = suspect;
+    const ofWords = [...(stems[at] ?? [])].reduce((sum, stem) => sum + (told.has(stem) ? rarity(stem) : 0), 0);
+    const hasError = path === file && start < Number(line) && Number(line) <= end;
+    return { suspect, score: Number(hasError) + ofWords / Math.sqrt(text.length) };
+  });
+  return scored.sort((a, b) => b.score - a.score).map(({ suspect }) => suspect);
+}
+
+/** The beginnings of the words in prose or code, so that "parsing" matches `parseLine`. */
+function stemsIn(text: string): Set<string> {
+  return new Set(text.match(/[A-Za-z][a-z]{3,}/g)?.map((word) => word.slice(0, 4).toLowerCase()));
+}
+
 function definitionBody({ text }: Definition): string {
   const lines = splitLines(text);
   const { signature, docstring } = signatureLines(lines);

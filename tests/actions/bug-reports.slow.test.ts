@@ -41,6 +41,15 @@ describe.runIf(hasSandbox)("the company, on a small model", () => {
     expect(JSON.stringify(report.evidence)).toMatch(/a check that raises an error|Another change passes/);
   });
 
+  test("asks a bounded number of short questions if no change fits, and hides the line that it asks for", async () => {
+    const files = { "name.py": 'def name():\n    return str("ann")\n' };
+    const options = { llm: small, projectPath: repository("theirs", files), maxFixes: 1 };
+    const WriteCode = `def name():\n    return "${"x".repeat(700)}"`;
+    const { report, calls } = await build({ WriteCode }, options, 'name() gives "ann", and should give "Zoe Li".');
+    expect([report.status, calls.length]).toEqual(["unverified", 3]);
+    expect(calls.map(({ prompt }) => prompt.includes('str("ann")'))).toEqual([false, false, true]);
+  });
+
   test("changes nothing if it cannot reproduce the bug, and says so", async () => {
     const { report, actions } = await fix("The count of adults is sometimes wrong.");
     expect([report.status, report.files, actions]).toEqual(["unverified", [], ""]);

@@ -164,6 +164,19 @@ test.each([
   ["a sum", "a[b] = 1", "a[b] = a.get(b, 0) + 1"],
   ["a missing return", "f(a, b)", "return f(a, b)"],
   ["a constant", 'return a * 10 + b + "10 < 2"', 'return a * 100 + b + "10 < 2"'],
+  ["a repeated name", "return a[0] + a[1]", "return b[0] + b[1]"],
+  ["two exchanged names", "return a[b:] + [b]", "return b[a:] + [a]"],
+  ["a guard", "if a[0] > b:", "if a and a[0] > b:"],
+  ["a condition", "while True:", "while a:"],
+  ["a choice of item", "return a[b[0]]", "return a[max(b)]"],
+  ["a missing bound", "return a - b", "return abs(a - b)"],
+  ["a range", "return range(a)", "return range(1, a)"],
+  ["a generator", "yield f(a, b)", "yield from f(a, b)"],
+  ["a missing statement", "a.pop()", "a.append(b)"],
+  ["a quantifier", 're.sub(r"<.+>", a, b)', 're.sub(r"<.+?>", a, b)'],
+  ["an anchor", 're.sub("x+", a, b)', 're.sub("x+$", a, b)'],
+  ["a class", 're.sub(r"[a-z]", a, b)', 're.sub(r"[a-z0-9]", a, b)'],
+  ["a flag", 're.findall(r"x", a)', 're.findall(r"x", a, flags=re.IGNORECASE)'],
 ])("the changes to a line undo a mistake in %s", (_, line, fixed) => {
   const file = `def f(a, b):\n    ${line}\n`;
   const changes = mutationsOf({ ...definitionsIn(file)[0], path: "a.py" }, file, "", () => true);

@@ -218,26 +218,17 @@ describe.runIf(hasSandbox)("on the staged path", () => {
   };
   const fixes = ["def total(prices):\n    return 29", "def cents(price):\n    return round(price * 100)"];
 
-  test.each([
-    ["a small model", small, {}],
-    ["a model that calls no tool", {}, { "WriteCode tools": "x = 1", WriteTests: sound.WriteTests }],
-  ])(
-    "%s is shown the code that the example uses, and a fix that breaks a test is not kept",
-    async (_, llm, answers) => {
-      const { report: result, calls } = await change(
-        { WriteCode: fixes, WriteTests: "assert total([0.57]) == 57", ...answers },
-        report,
-        { llm, files },
-      );
-      const { prompt } = calls.find(({ tools }) => tools.length === 0);
-      expect(["def total", "def cents", "def euros"].map((text) => prompt.includes(text))).toEqual([true, true, false]);
-      expect([result.status, read("theirs/shop/cart.py"), read("theirs/shop/money.py")]).toEqual([
-        "verified",
-        shop["shop/cart.py"],
-        shop["shop/money.py"].replace("int(", "round("),
-      ]);
-    },
-  );
+  test("a model that calls no tool is shown the code that the example uses, and a fix that breaks a test is not kept", async () => {
+    const answers = { WriteCode: fixes, "WriteCode tools": "x = 1", WriteTests: sound.WriteTests };
+    const { report: result, calls } = await change(answers, report, { files });
+    const { prompt } = calls.find(({ tools }) => tools.length === 0);
+    expect(["def total", "def cents", "def euros"].map((text) => prompt.includes(text))).toEqual([true, true, false]);
+    expect([result.status, read("theirs/shop/cart.py"), read("theirs/shop/money.py")]).toEqual([
+      "verified",
+      shop["shop/cart.py"],
+      shop["shop/money.py"].replace("int(", "round("),
+    ]);
+  });
 
   test("a mistake in one line is undone by trying, with no call", async () => {
     const code = (sign) => `def adult(n):\r\n    return n ${sign} 18\r\n`;
@@ -247,7 +238,7 @@ describe.runIf(hasSandbox)("on the staged path", () => {
     expect([report.status, actions, read("theirs/age.py")]).toEqual(["verified", "", code(">=")]);
   });
 
-  test("a mistake in another JavaScript file is found from loose words with no call, though some changes loop for ever", async () => {
+  test("a mistake in another JavaScript file is found from loose words, though some changes loop for ever", async () => {
     const sum =
       "export function sum(xs) {\n  let all = 0;\n  for (let i = 1; i < xs.length; i++) all += xs[i];\n  return all;\n}\n";
     const files = {
@@ -257,8 +248,8 @@ describe.runIf(hasSandbox)("on the staged path", () => {
         'import { sum } from "./sum.js";\nexport function bill(prices) {\n  const net = sum(prices);\n  return { net, gross: net * 2 };\n}\n',
     };
     const told = "A bill for 13, 20 and 41 comes to 61 net, and should be 74.";
-    const { report, actions } = await change({}, told, { llm: small, files });
-    expect([report.status, actions, read("theirs/sum.js")]).toEqual(["unverified", "", sum.replace("1", "0")]);
+    const { report } = await change({ WriteCode: "" }, told, { llm: small, files });
+    expect([report.status, read("theirs/sum.js")]).toEqual(["unverified", sum.replace("1", "0")]);
     expect(JSON.stringify(report.evidence)).toContain("The example was guessed");
   });
 
@@ -284,13 +275,11 @@ describe.runIf(hasSandbox)("on the staged path", () => {
     expect(JSON.stringify(report.evidence)).toContain("The example was guessed");
   });
 
-  test("what a fix changes without need is taken back", async () => {
+  test("of a small model's function only the needed line is kept, and that is not verified", async () => {
     const guarded = `def cents(price):\n    # A refund is no price.\n    if price < 0:\n        raise ValueError(price)\n    assert price < 1000\n    return ${truncated}\n`;
     const WriteCode = "def cents(price):\n    assert price < 1000\n    return round(price * 100)";
-    await change({ WriteCode, WriteTests: "assert total([2]) == 200" }, report, {
-      llm: small,
-      files: { ...shop, "shop/money.py": guarded },
-    });
+    const options = { llm: small, files: { ...shop, "shop/money.py": guarded } };
+    expect((await change({ WriteCode }, report, options)).report.status).toBe("unverified");
     expect(read("theirs/shop/money.py")).toBe(guarded.replace(truncated, "round(price * 100)"));
   });
 

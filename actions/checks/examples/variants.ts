@@ -32,8 +32,8 @@ export interface VariantRun {
   /** Examples in another language than the first one are skipped. */
   readonly examples: readonly Example[];
   readonly sources: readonly string[];
-  /** Gives up on a variant at its first failure, and reports only those that pass. */
-  readonly onlyPassing?: boolean;
+  /** Gives up on a variant at its first failure. */
+  readonly stopsAtFailure?: boolean;
   /** Reports each result's `text` too. */
   readonly withText?: boolean;
   /** The variants that are left after this time are not run. */
@@ -99,7 +99,7 @@ for path, lines in files.items():
     write(path, lines)
     text_of(path)
 slowest = 0
-for example in job["examples"][: None if job["onlyPassing"] else 1]:
+for example in job["examples"][: None if job["stopsAtFailure"] else 1]:
     if outcome_of(example)[0] != "crashed":
         slowest = max(slowest, time.process_time() - began)
 limit = max(job["minSeconds"], 10 * slowest)
@@ -110,7 +110,7 @@ for variant in job["variants"][first:]:
     forget_project()
     for example in job["examples"]:
         outcomes.append(outcome_of(example))
-        if job["onlyPassing"] and outcomes[-1][0] != "passed":
+        if job["stopsAtFailure"] and outcomes[-1][0] != "passed":
             break
     write(variant["path"], lines)
     tell(outcomes=[(kind, actual[:2000]) for kind, actual in outcomes])
@@ -141,7 +141,7 @@ process.on("uncaughtException", () => {});
   const files = Object.fromEntries(Object.entries(job.files).map(([file, text]) => [file, text.split("\n")]));
   for (const [file, lines] of Object.entries(files)) write(file, lines);
   let slowest = 0;
-  for (const example of job.examples.slice(0, job.onlyPassing ? Infinity : 1)) {
+  for (const example of job.examples.slice(0, job.stopsAtFailure ? Infinity : 1)) {
     // The first call is slow, since Node compiles its own code too.
     if ((await outcomeOf(example))[0] === "crashed") continue;
     await outcomeOf(example);
@@ -156,7 +156,7 @@ process.on("uncaughtException", () => {});
     for (const example of job.examples) {
       began = Infinity;
       outcomes.push(await outcomeOf(example));
-      if (job.onlyPassing && outcomes.at(-1)[0] !== "passed") break;
+      if (job.stopsAtFailure && outcomes.at(-1)[0] !== "passed") break;
     }
     write(variant.path, lines);
     tell({ outcomes: outcomes.map(([kind, actual]) => [kind, actual.slice(0, 2000)]) });
@@ -170,7 +170,7 @@ process.on("uncaughtException", () => {});
 // A worker that hangs or dies is replaced, and its variant gets no outcome.
 const supervisor = String.raw`${workerStarter}
 const { group, seconds } = JSON.parse(fs.readFileSync(0, "utf8"));
-const { variants, onlyPassing, withText } = group.job, found = [], sent = new Set(), deadline = Date.now() + seconds * 1000;
+const { variants, stopsAtFailure, withText } = group.job, found = [], sent = new Set(), deadline = Date.now() + seconds * 1000;
 const digestOf = (text) => require("node:crypto").createHash("sha256").update(text.replace(/0x[\da-f]+/g, "")).digest("hex").slice(0, 6);
 // Each text is sent once, since many variants give the same.
 const textOnce = (digest, text) => (withText && !sent.has(digest) && sent.add(digest) ? text : undefined);
@@ -191,11 +191,10 @@ function work(next) {
       if (isOver) return;
       if (isFull) return next--, end();
       isReady = true;
-      if (outcomes && (!onlyPassing || outcomes.every(([is]) => is === "passed")))
-        found.push([next, outcomes.map(([is, actual]) => ({ is, digest: digestOf(actual), text: textOnce(digestOf(actual), actual) }))]);
+      if (outcomes) found.push([next, outcomes.map(([is, actual]) => ({ is, digest: digestOf(actual), text: textOnce(digestOf(actual), actual) }))]);
       if (outcomes) next++;
       clearTimeout(timer);
-      timer = setTimeout(end, onlyPassing ? 2000 : 5000);
+      timer = setTimeout(end, stopsAtFailure ? 2000 : 5000);
       if (Date.now() > deadline) end();
     });
     child.on("error", end).on("close", end);
@@ -219,7 +218,7 @@ export async function runVariants<Each extends Variant>(
     variants,
     examples,
     sources,
-    onlyPassing = false,
+    stopsAtFailure = false,
     withText,
     seconds,
   }: VariantRun & { variants: readonly Each[] },
@@ -234,10 +233,10 @@ export async function runVariants<Each extends Variant>(
     job: {
       ...job,
       files,
-      onlyPassing,
+      stopsAtFailure,
       withText,
       // A call that crashes today does not show how long it needs. So a few variants get more time than many.
-      minSeconds: Math.max(0.01, Math.min(0.25, 5 / variants.length) / (onlyPassing ? 1 : examples.length)),
+      minSeconds: Math.max(0.01, Math.min(0.25, 5 / variants.length) / (stopsAtFailure ? 1 : examples.length)),
       variants: variants.map(({ path, start, end, lines }) => ({ path, start, end, lines })),
     },
   };
