@@ -47,7 +47,7 @@ export async function describeBug(
   const commands = examples.map((example) => programs && inProcess(example, programs));
   const runnable = examples.map((example, at) => commands[at]?.example ?? example);
   const entries = await readFiles(folder, [...new Set(commands.flatMap((command) => command?.file ?? []))]);
-  const code = [...examples.map(({ text }) => text), ...Object.values(entries)].join("\n");
+  const code = [...runnable.map(({ text }) => text), ...Object.values(entries)].join("\n");
   const suspects = await suspectsFor(folder, code, canSearch ? maxSearched : room / 2);
   if (suspects.length === 0) return undefined;
 

@@ -1,3 +1,4 @@
+import { unittestExample } from "../checks/examples/in-process.js";
 import { type Example, examplesByRule } from "../checks/examples/index.js";
 import { runVariants, type Variant, type VariantOutcome } from "../checks/examples/variants.js";
 import { lostTests, newFailures } from "../checks/project-tests.js";
@@ -10,6 +11,7 @@ import { type Behavior, type Change, type Fix, margin, rank } from "./ranking.js
 import { similarCalls } from "./similar-calls.js";
 
 const seconds = { examples: 40, nearby: 20, tests: 20 };
+const minTestRuns = 6;
 const maxPassing = 60;
 const maxDocumented = 12;
 const callsNearExample = 32;
@@ -47,10 +49,10 @@ export class FixPool {
     return [...this.#tested.keys()].filter(({ isVote }) => isVote).length;
   }
 
-  /** Tries the changes in a copy of the project. Returns those that pass the examples, even if they break a test. */
+  /** Tries the changes in a copy of the project. Returns those that pass the examples. */
   async add(copy: ProjectFolder, changes: readonly Change[]): Promise<Mutation[]> {
     const { bug } = this;
-    const passing = await this.#passing(copy, changes);
+    const passing = await passingUnittest(copy, bug, await this.#passing(copy, changes));
     if (passing.length > 0) {
       const base = unchanged(bug);
       const seen = await observe(copy, bug, [...(this.#base ? [] : [base]), ...passing.toSorted((a, b) => a.cost - b.cost).slice(0, maxPassing)]);
@@ -110,7 +112,7 @@ export class FixPool {
       return;
     }
     const failedBefore = withStatus(tests, "failed").length;
-    for (let runs = Math.max(5, Math.min(20, seconds.tests / testSeconds)); runs > 0; runs--) {
+    for (let runs = Math.max(minTestRuns, Math.min(20, seconds.tests / testSeconds)); runs > 0; runs--) {
       const kept = this.fixes;
       const isOpen = ({ cost, key }: Fix): boolean =>
         cost - Number(failedBefore > 0) < (kept[0]?.cost ?? Infinity) + margin &&
@@ -126,6 +128,17 @@ export class FixPool {
       else this.#tested.set(change, withStatus(after, "failed").length < failedBefore);
     }
   }
+}
+
+/** Many changes pass an example and break a test. Python's own tests can reject them in one process. */
+async function passingUnittest(copy: ProjectFolder, bug: BugContext, changes: Change[]): Promise<Change[]> {
+  const { files, sources, examples, tests } = bug;
+  if (!tests || examples[0]?.language !== "python" || changes.length <= minTestRuns) return changes;
+  const base = unchanged(bug);
+  const run = { files, sources, examples: [unittestExample], stopsAtFailure: true, seconds: seconds.tests };
+  const results = await runVariants(copy, { ...run, variants: [base, ...changes] });
+  if (!hasPassed(results.get(base))) return changes;
+  return changes.filter((change) => !results.has(change) || hasPassed(results.get(change)));
 }
 
 function hasPassed(outcomes: readonly VariantOutcome[] | undefined): boolean {

@@ -43,16 +43,20 @@ export function searchLines({ folder, project }: Work, pool: FixPool, failure: s
       // With no wanted value, some unusual change always fits.
       const isLoose = pool.reported?.hasWanted === false && (first?.change.result?.cost ?? 0) > fitCosts.isQuoted;
       if (isLoose && most === Infinity) break;
+      // The first tier shows which lines the result depends on.
+      const costOf = ({ cost, path, start }: Mutation) => cost + Number(n > 0 && !pool.relevantLines.has(`${path}:${start}`));
       const lowest = first?.cost ?? Infinity;
       left = left.filter(({ cost }) => cost < lowest + margin);
       if (left.length > fewChanges)
-        left = left.filter(({ cost }) => cost < Math.min(lowest + clearLead, second?.cost ?? Infinity));
-      // The first tier shows which lines the result depends on. The order matters if time runs out.
-      const costOf = ({ cost, path, start }: Mutation) => cost + Number(n > 0 && !pool.relevantLines.has(`${path}:${start}`));
-      const orderOf = (change: Mutation) => costOf(change) + run.indexOf(change.suspect) / run.length;
-      const changes = left.filter((change) => costOf(change) <= most).map((change) => ({ change, order: orderOf(change) }));
+        left = left.filter((change) => costOf(change) < Math.min(lowest + clearLead, second?.cost ?? Infinity));
+      // The order matters if time runs out.
+      const changes = left
+        .filter((change) => costOf(change) <= most)
+        .map((change) => ({ change, order: costOf(change) + run.indexOf(change.suspect) / run.length }))
+        .sort((a, b) => a.order - b.order)
+        .map(({ change }) => change);
       left = left.filter((change) => costOf(change) > most);
-      passing.push(...(await pool.add(copy, changes.sort((a, b) => a.order - b.order).map(({ change }) => change))));
+      passing.push(...(await pool.add(copy, changes)));
     }
     return { run, isRun, passing };
   });

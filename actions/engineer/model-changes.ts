@@ -3,6 +3,7 @@ import type { Variant } from "../checks/examples/variants.js";
 import { readSettings, unlessUnusable } from "../job.js";
 import { indentWidth, signatureLines, splitLines } from "../project/definitions.js";
 import { lossOf } from "../project/loss.js";
+import { wordsIn } from "../project/outline.js";
 import { fenced } from "../project/source.js";
 import { splice } from "../project/splice.js";
 import { sections } from "../text.js";
@@ -27,6 +28,18 @@ const maxFunctionTokens = 350;
 const charsPerFix = 5500;
 /** Writing a character takes as long as reading this many. */
 const costOfWriting = 3.5;
+
+const standardNames = {
+  bisect: "bisect_left bisect_right",
+  collections: "Counter defaultdict deque",
+  functools: "reduce",
+  heapq: "heapify heappop heappush",
+  itertools: "chain combinations groupby permutations",
+  math: "",
+  operator: "",
+  re: "",
+  string: "",
+};
 
 /** Asks a small model for changes, within a budget. The budget counts characters, so that a resumed run asks the same. */
 export class ModelChanges {
@@ -69,10 +82,11 @@ export class ModelChanges {
   /** For a rewrite, the model is shown the signature and the documentation alone. */
   async #writeFunction({ kind, suspect, round }: Question & { round: number }): Promise<Change[]> {
     const { name, path, text } = suspect;
+    const isPython = path.endsWith(".py");
     const lines = splitLines(text);
     const head = lines.slice(0, signatureLines(lines).docstring);
     const hole = `${" ".repeat(indentWidth(lines[1] ?? ""))}<MISSING BODY>`;
-    const stub = [...head, hole, ...(path.endsWith(".py") ? [] : lines.slice(-1))];
+    const stub = [...head, hole, ...(isPython ? [] : lines.slice(-1))];
     const task =
       kind === "rewrite" ? `Write the function ${name}.` : `One line of ${name} is wrong or missing. Fix it.`;
     const reply = await this.#complete(
@@ -82,7 +96,7 @@ export class ModelChanges {
       round,
     );
     const before = this.bug.files[path] ?? "";
-    const after = splice(before, reply, [suspect]) ?? before;
+    const after = splice(before, [...(isPython ? importsFor(reply, before) : []), reply].join("\n"), [suspect]) ?? before;
     const isUsable = after !== before && !lossOf(before, after, this.work.project.request, true)?.isElided;
     const whole = { ...variantBetween(path, before, after), suspect, cost: costs[kind], isVote: kind === "rewrite" };
     const changes = [...singleLines(suspect, reply), ...(isUsable ? [whole] : [])];
@@ -110,6 +124,16 @@ export class ModelChanges {
     this.#left -= code.length + task.length + costOfWriting * reply.length;
     return extractReplyCode(reply);
   }
+}
+
+/** The imports of Python's standard library that a reply needs. A model that writes only a function often omits them. */
+function importsFor(reply: string, file: string): string[] {
+  const known = new Set(wordsIn(file));
+  const isNew = (name: string): boolean => !known.has(name) && new RegExp(`(?<![\\w.])${name}[.(]`).test(reply);
+  return Object.entries(standardNames).flatMap(([module, names]) => [
+    ...(isNew(module) ? [`import ${module}`] : []),
+    ...wordsIn(names).flatMap((name) => (isNew(name) ? `from ${module} import ${name}` : [])),
+  ]);
 }
 
 function codeLinesOf(reply: string): string[] {

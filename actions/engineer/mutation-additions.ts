@@ -142,7 +142,7 @@ export const additionRules: readonly Rule[] = [
   ],
   [2.5, re`(?<=\w\()(?=\))`, (_, { variables }) => variables],
   [
-    3,
+    3.2,
     re`TERM(?<!\b\d+|\0)READ`,
     ([term = ""], { variables, members, constants }) =>
       [...variables, ...constants, ...members].flatMap((other) =>

@@ -188,6 +188,7 @@ export const replacementRules: readonly Rule[] = [
   [1.5, re`\.(?:delete|pop)\(INNER\)(?=;?$)`, () => [".clear()"]],
   [1.8, re`(?<=[\w)\]])\.(?=[a-z_])`, (_, scope) => byLanguage(scope, [], ["?."])],
   // Something is extra.
+  [1.8, re`\.\w+\(\)`, () => [""]],
   [1.5, re`(?<![\w.])1 ?\+ ?`, () => [""]],
   [2, re`, ?\w+=ARGUMENT(?=[,)])|(?<=[\w)\]])\[[^[\]]*:[^[\]]*\]`, () => [""]],
   [2.5, re`\.\w+\(INNER\)|(?<=[\w)\]])\[INNER\]`, () => [""]],

@@ -4,16 +4,15 @@ import type { Question } from "./model-changes.js";
 import { findCodeLines } from "./mutations.js";
 import type { Fix } from "./ranking.js";
 
-const maxRounds = 4;
+const maxRounds = 6;
 const maxFunctions = 4;
-const linesPerRound = 2;
 /** A longer function takes minutes to write. */
 const maxFunctionChars = 1000;
 
 /** What to ask a small model about a bug, most useful first. */
 export function planQuestions(trace: Trace, fixes: readonly Fix[]): Question[] {
   const { run, passing } = trace;
-  // A function where a change made the example pass is near the cause, even if that change broke a test.
+  // A function where a change made the example pass is near the cause.
   const hinted = run.slice(0, 2 * maxFunctions).filter((each) => passing.some(({ suspect }) => suspect === each));
   const likely = fixes.filter(({ isUsual }) => isUsual).map(({ change }) => change.suspect);
   const functions = [...new Set([...likely, ...run.slice(0, 1), ...hinted, ...run])].filter(({ isValue }) => !isValue);
@@ -21,7 +20,7 @@ export function planQuestions(trace: Trace, fixes: readonly Fix[]): Question[] {
   const others = functions.flatMap((suspect) =>
     findCodeLines(suspect)
       .filter(({ at, code }) => (at > suspect.start || code.includes("=>")) && trace.isRun(suspect, at))
-      .filter(({ code }) => /[(=[]/.test(code))
+      .filter(({ code }) => /[(=[]|return \w/.test(code))
       // A mistake needs room, so long lines go first.
       .sort((a, b) => b.line.trim().length - a.line.trim().length)
       .map(({ at }) => ({ suspect, start: at })),
@@ -39,9 +38,9 @@ export function planQuestions(trace: Trace, fixes: readonly Fix[]): Question[] {
   const questions: Question[] = [];
   for (let round = 0; round < maxRounds; round++) {
     for (const suspect of short) {
-      questions.push({ kind: "rewrite", suspect, round }, ...lines.splice(0, linesPerRound));
+      questions.push({ kind: "rewrite", suspect, round }, ...lines.splice(0, 1));
       // A model that sees the code mostly copies it, so this cannot choose among fixes.
-      if (fixes.length === 0 && round % 2 === 0) questions.push({ kind: "correct", suspect, round });
+      if (fixes.length === 0 && round % 3 === 0) questions.push({ kind: "correct", suspect, round });
     }
   }
   return [...questions, ...lines];

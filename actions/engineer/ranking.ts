@@ -50,7 +50,7 @@ interface Observations {
 export const margin = 2;
 /** If every other fix costs this much more than the best, the best one is certain. */
 export const clearLead = 1.1;
-const maxCommonMistakeCost = 3;
+const maxCommonMistakeCost = 2.7;
 /** Tests seldom run a program's entry, so a wrong change there is seldom found out. */
 const entryFile = /(^|\/)(__main__|main|cli)\.\w+$/;
 

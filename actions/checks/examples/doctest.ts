@@ -41,7 +41,7 @@ export function doctestAt(request: Request, at: number, session: Session): Parse
   const prompt =
     language === "python"
       ? /^([ \t]*)>>> ?(?=\S)/
-      : /^([ \t]*(?:\* |\/\/ )?)(?:>>>|>) (?=(?:const|let|var|await|new) |[\w$.]+\()/;
+      : /^([ \t]*(?:\* |\/\/ )?)(?:>>>|>) (?=(?:const|let|var|await|new) |(?:\[\.\.\.)?[\w$.]+\()/;
   const [lead, margin = ""] = prompt.exec(text.slice(at, at + 120)) ?? [];
   if (lead === undefined) return undefined;
   const start = at + lead.length;

@@ -137,9 +137,24 @@ export function parseProgramCall(command: string, { paths, bin, scripts = {} }: 
   return { file, args, inputFile, step: [input, file.endsWith(".py") && !name.endsWith(".py") ? name : file, ...args] };
 }
 
+const inlineScript = /^(python3?|node)(?: --input-type=module)? -[ce] (["'])(.+)\2$/s;
+
+/** The tests that `python3 -m unittest` finds, as an example for `runVariants`. */
+export const unittestExample = createExample({
+  language: "python",
+  code: 'run_program([["", "unittest", "--failfast"]], 1)',
+  expects: "no error",
+});
+
 /** A command's example as one for `runVariants`, with the file that it starts. */
-export function inProcess(example: Example, programs: Programs): { example: Example; file: string } | undefined {
+export function inProcess(example: Example, programs: Programs): { example: Example; file?: string } | undefined {
   const { language, setup = [], code, expects, expected } = example;
+  const [, program, , script] = (language === "shell" && setup.length === 0 && inlineScript.exec(code)) || [];
+  if (script) {
+    const statements = splitTopLevel(script.replaceAll('\\"', '"'), /[;\n]/).filter(Boolean);
+    const parts = { setup: statements.slice(0, -1), code: statements.at(-1) ?? "", expects, expected };
+    return { example: createExample({ language: program === "node" ? "javascript" : "python", ...parts }) };
+  }
   const file = language === "shell" && parseProgramCall(code, programs)?.file;
   if (!file) return undefined;
   const steps = [...setup, code].map((command) => parseProgramCall(command, programs)?.step ?? [command]);
