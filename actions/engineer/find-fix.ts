@@ -6,7 +6,7 @@ import { FixPool } from "./fix-pool.js";
 import { searchLines } from "./line-search.js";
 import { ModelChanges } from "./model-changes.js";
 import { planQuestions } from "./questions.js";
-import { type Change, clearLead, type Fix } from "./ranking.js";
+import { altersCheck, type Change, clearLead, type Fix } from "./ranking.js";
 import type { Work } from "./work.js";
 
 /** When a common mistake explains the bug, the model is asked only this often for a second opinion. */
@@ -26,7 +26,7 @@ export async function findFixes(
   const pool = new FixPool(bug, reported);
   const trace = await searchLines(work, pool, failure);
   const [best] = pool.fixes;
-  if (best && isQuoted(best) && !whyOpen(bug, pool.fixes)) return pool.fixes;
+  if (best && isQuoted(best) && !whyOpen(bug, pool.fixes) && !altersCheck(bug, best.change)) return pool.fixes;
 
   const model = new ModelChanges(work, bug);
   const questions = planQuestions(trace, pool.fixes);
@@ -66,8 +66,7 @@ function whyOpen(bug: BugContext, [best, rival]: readonly Fix[]): string | undef
 /** Why the best of the fixes may be wrong. */
 export function describeDoubt(bug: BugContext, fixes: readonly Fix[]): string | undefined {
   const [{ change }] = fixes as [Fix];
-  const changed = replacedBy(bug, { ...change, end: change.end + 1 }).join("\n");
-  if (/\bif\b.*\s(raise|throw)\b/s.test(changed))
+  if (altersCheck(bug, change))
     return "The change is to a check that raises an error, which may now let wrong input through.";
   if (bug.examples.every(({ expects }) => expects === "no error"))
     return "The change stops the error, but the request does not say which result is right.";

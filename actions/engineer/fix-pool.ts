@@ -55,7 +55,10 @@ export class FixPool {
     const passing = await passingUnittest(copy, bug, await this.#passing(copy, changes));
     if (passing.length > 0) {
       const base = unchanged(bug);
-      const seen = await observe(copy, bug, [...(this.#base ? [] : [base]), ...passing.toSorted((a, b) => a.cost - b.cost).slice(0, maxPassing)]);
+      const seen = await observe(copy, bug, [
+        ...(this.#base ? [] : [base]),
+        ...passing.toSorted((a, b) => a.cost - b.cost).slice(0, maxPassing),
+      ]);
       this.#base ??= seen.get(base);
       for (const change of passing) {
         const behavior = seen.get(change);

@@ -44,7 +44,8 @@ export function searchLines({ folder, project }: Work, pool: FixPool, failure: s
       const isLoose = pool.reported?.hasWanted === false && (first?.change.result?.cost ?? 0) > fitCosts.isQuoted;
       if (isLoose && most === Infinity) break;
       // The first tier shows which lines the result depends on.
-      const costOf = ({ cost, path, start }: Mutation) => cost + Number(n > 0 && !pool.relevantLines.has(`${path}:${start}`));
+      const costOf = ({ cost, path, start }: Mutation) =>
+        cost + Number(n > 0 && !pool.relevantLines.has(`${path}:${start}`));
       const lowest = first?.cost ?? Infinity;
       left = left.filter(({ cost }) => cost < lowest + margin);
       if (left.length > fewChanges)

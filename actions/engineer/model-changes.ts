@@ -96,7 +96,8 @@ export class ModelChanges {
       round,
     );
     const before = this.bug.files[path] ?? "";
-    const after = splice(before, [...(isPython ? importsFor(reply, before) : []), reply].join("\n"), [suspect]) ?? before;
+    const after =
+      splice(before, [...(isPython ? importsFor(reply, before) : []), reply].join("\n"), [suspect]) ?? before;
     const isUsable = after !== before && !lossOf(before, after, this.work.project.request, true)?.isElided;
     const whole = { ...variantBetween(path, before, after), suspect, cost: costs[kind], isVote: kind === "rewrite" };
     const changes = [...singleLines(suspect, reply), ...(isUsable ? [whole] : [])];

@@ -59,7 +59,8 @@ export const replacementRules: readonly Rule[] = [
   [1.8, re`(?<=\brange\()(?=ARGUMENT\))`, () => ["1, "]],
   [1.8, re`(?<=\brange\()ARGUMENT, ?`, () => [""]],
   // Reversed.
-  [1, re`(?<=^\s*[\w$.[\]]+ )[-+]?=(?= )`, () => ["=", "+=", "-="]],
+  [1, re`(?<=^\s*[\w$.[\]]+ )[-+]?=(?= )`, () => ["=", "+="]],
+  [2, re`(?<=^\s*[\w$.[\]]+ )=(?= )`, () => ["-=", "*="]],
   [1.2, re`\bnot |!(?=[\w(])|(?<=[=(,] ?|return )-(?=[\w(])|,? ?reverse=True|\.reverse\(\)|\[::-1\]`, () => [""]],
   [2, re`(?<=\b(?:if|while|and|or|return) |(?:if|while) \(|&& |\|\| )TERM`, ([term], scope) => [negate(scope, term)]],
   [2, re`(?<!\bfor [\w, ]+)(?<= )(in|is) (?!not)`, ([, word]) => [word === "in" ? "not in " : "is not "]],

@@ -46,7 +46,9 @@ export async function runOwnCode(
   const [best] = candidates.sort((a, b) => Number(b.isAsserted) - Number(a.isAsserted) || b.quoted - a.quoted);
   if (!best) return undefined;
   const { run, wanted: reported, isAsserted } = best;
-  return isAsserted ? { run, reproduced: run.example } : { run, symptom: { call: run.example, actual: run.actual, reported, isOwn: true } };
+  return isAsserted
+    ? { run, reproduced: run.example }
+    : { run, symptom: { call: run.example, actual: run.actual, reported, isOwn: true } };
 }
 
 /** The error, if the project's own code raised one or did not end. */

@@ -16,7 +16,9 @@ export function planQuestions(trace: Trace, fixes: readonly Fix[]): Question[] {
   const hinted = run.slice(0, 2 * maxFunctions).filter((each) => passing.some(({ suspect }) => suspect === each));
   const likely = fixes.filter(({ isUsual }) => isUsual).map(({ change }) => change.suspect);
   const functions = [...new Set([...likely, ...run.slice(0, 1), ...hinted, ...run])].filter(({ isValue }) => !isValue);
-  const ofFixes = fixes.map(({ change }) => change).filter(({ suspect, start, end }) => !suspect.isValue && end === start + 1);
+  const ofFixes = fixes
+    .map(({ change }) => change)
+    .filter(({ suspect, start, end }) => !suspect.isValue && end === start + 1);
   const others = functions.flatMap((suspect) =>
     findCodeLines(suspect)
       .filter(({ at, code }) => (at > suspect.start || code.includes("=>")) && trace.isRun(suspect, at))

@@ -1,5 +1,6 @@
 import { isInProcess } from "../checks/examples/in-process.js";
 import type { VariantOutcome } from "../checks/examples/variants.js";
+import { splitLines } from "../project/definitions.js";
 import type { BugContext } from "./bug-context.js";
 import { fitCosts } from "./fit.js";
 import type { Mutation } from "./mutations.js";
@@ -59,6 +60,13 @@ function isYesOrNo({ examples }: BugContext): boolean {
   return examples.every(({ expects, expected = "" }) => expects === "truthy" || /^(true|false)$/i.test(expected));
 }
 
+/** Whether a change is to an `if` that raises an error, or to the line that raises it. */
+export function altersCheck({ files }: BugContext, { path, start, end }: Change): boolean {
+  const lines = splitLines(files[path] ?? "");
+  const raises = /^\s*(raise|throw)\b/.test(lines[start] ?? "");
+  return raises || /\bif\b.*\s(raise|throw)\b/s.test(lines.slice(start, end + 1).join("\n"));
+}
+
 /** The share of the calls that `reference` answers on which `other` gives something else. */
 function difference(reference: readonly VariantOutcome[], other: readonly VariantOutcome[]): number {
   const answered = [...reference.entries()].filter(([, { is }]) => is !== "crashed");
@@ -79,8 +87,10 @@ export function rank({ bug, base, observed, tested, confirmedLines }: Observatio
   );
   const kindsOf = ({ nearby }: Behavior): number => new Set(valid.map((at) => nearby[at]?.digest)).size;
   const mayVary = all.some((each) => kindsOf(each) > 1);
+  const bestFit = Math.min(...[...tested.keys()].map(({ result }) => result?.cost ?? 0));
   const votes = [...observed].filter(
-    ([change]) => change.isVote && tested.has(change) && (change.result?.cost ?? 0) <= fitCosts.isQuoted,
+    ([change]) =>
+      change.isVote && tested.has(change) && (change.result?.cost ?? 0) <= Math.max(bestFit, fitCosts.isQuoted),
   );
   // A command's input is hard to vary, so the calls near it do not tell two lines' fixes apart.
   const isCommand = bug.examples.some(isInProcess);
@@ -93,8 +103,11 @@ export function rank({ bug, base, observed, tested, confirmedLines }: Observatio
     const isConstant = mayVary && kindsOf(own) === 1;
     const ofChange = change.cost + 2 * failed.length + Number(isConstant) + (entryFile.test(path) ? 0.7 : 0);
     const crashes = valid.filter((at) => own.nearby[at]?.is === "crashed").length / (valid.length || 1);
+    // Any error can be stopped at its check, though the cause is mostly elsewhere.
+    const ofCheck = altersCheck(bug, change) ? 1.2 : 0;
     const isInexact = !result && !own.isExact;
-    const ofBehavior = 2 * Number(isInexact) + 5 * crashes + weightOfSteady * difference(base?.[steady] ?? [], own[steady]);
+    const ofBehavior =
+      2 * Number(isInexact) + 5 * crashes + weightOfSteady * difference(base?.[steady] ?? [], own[steady]);
 
     const differences = votes.map(([vote, { nearby }]) => {
       const isComparable = nearby.some(({ is }) => is !== "crashed") && (!isCommand || vote.suspect === change.suspect);
@@ -109,7 +122,13 @@ export function rank({ bug, base, observed, tested, confirmedLines }: Observatio
     const results = own.nearby.map(({ digest }) => digest).join() || `${start} ${lines}`;
     return {
       change,
-      cost: ofChange + ofBehavior + ofVotes + 1.5 * Number(isOnConfirmedLine) - Number(tested.get(change) ?? false),
+      cost:
+        ofChange +
+        ofCheck +
+        ofBehavior +
+        ofVotes +
+        1.5 * Number(isOnConfirmedLine) -
+        Number(tested.get(change) ?? false),
       key: [results, isCommand && `${path} ${start}`, result?.text].join(" "),
       isUsual: !change.isByModel && ofChange - Math.min(result?.cost ?? 0, fitCosts.isQuoted) <= maxCommonMistakeCost,
       votesFor: votes.length - against.length,

@@ -82,7 +82,8 @@ function withoutComment(line: string, language: Language): string {
 }
 
 function isCode(line: string): boolean {
-  if (!isStatement(line) && !assertStart.test(line) && !/^(await |new |\[\.\.\.)*[A-Za-z_$][\w$.]*[([]/.test(line)) return false;
+  if (!isStatement(line) && !assertStart.test(line) && !/^(await |new |\[\.\.\.)*[A-Za-z_$][\w$.]*[([]/.test(line))
+    return false;
   let outside = maskStrings(line).replace(/[([{][^)\]}]*$/, "");
   for (let before = ""; before !== outside; )
     [before, outside] = [outside, outside.replace(/[([{][^()[\]{}]*[)\]}]/g, "§")];

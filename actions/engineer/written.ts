@@ -57,15 +57,23 @@ function transcriptIn(report: string): string[] {
   );
 }
 
+/** The lines of the blocks that are shell scripts. A here-document becomes a command that writes it. */
+function shellLinesIn(report: string): string[] {
+  const statement = /^cat (?:> ?(\S+) )?<< ?['"]?(\w+)['"]?(?: > ?(\S+))?\n([\s\S]*?)\n\2$|^.+/gm;
+  return blocksIn(report)
+    .filter((text) => /^(printf|echo|cat) .*>/m.test(text))
+    .flatMap((text) => [...text.matchAll(statement)])
+    .map(([line, before, , after, content]) => (content ? writing(before ?? after ?? "", content) : line.trim()));
+}
+
 /**
  * The project's commands that a report has, each after the earlier ones, the last first. Its blocks, quotes and paragraphs are tried as
  * input files. No output is expected, so that each one is reported.
  */
 export function commandsIn(report: string, programs: Programs): Example[] {
   const isCommand = (text: string): boolean => text.includes(" ") && parseProgramCall(text, programs) !== undefined;
-  const transcript = transcriptIn(report);
   const written = [...report.matchAll(commandLike)].map((match) => match.slice(1).join("").trim()).filter(isCommand);
-  const found = (transcript.some(isCommand) ? transcript : written)
+  const found = ([transcriptIn(report), shellLinesIn(report)].find((lines) => lines.some(isCommand)) ?? written)
     .filter((command, at, all) => command !== all[at - 1])
     .slice(0, maxCalls);
   const quotes = [...report.matchAll(/`([^`\n]+)`|"([^"\n]+)"/g)]

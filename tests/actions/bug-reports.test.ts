@@ -1,6 +1,6 @@
 // How a bug's example is read from loose words, and which changes are tried on its code.
 import { describe, expect, test } from "vitest";
-import { parseProgramCall } from "../../actions/checks/examples/in-process.js";
+import { inProcess, parseProgramCall } from "../../actions/checks/examples/in-process.js";
 import { examplesByRule } from "../../actions/checks/examples/index.js";
 import { casesIn } from "../../actions/engineer/cases.js";
 import { fitCosts, ReportedResult } from "../../actions/engineer/fit.js";
@@ -200,6 +200,24 @@ describe("what a report writes out", () => {
     ["python3 -m unittest", undefined],
   ])("the command %j is run as %j", (command, step) => {
     expect(parseProgramCall(command, programs)?.step).toEqual(step);
+  });
+
+  test.each([
+    ["echo a > in.txt", "echo a > in.txt"],
+    ["cat > in.txt <<'END'\na\nb\nEND", "printf '%s\\n' 'a\nb' > in.txt"],
+  ])("a script's line %j makes the input of its command", (line, step) => {
+    const [first] = commandsIn(`It fails:\n\n\`\`\`sh\n${line}\npython3 -m app in.txt\n\`\`\``, programs);
+    expect(first).toMatchObject({ setup: [step], code: "python3 -m app in.txt" });
+  });
+
+  test("a script in a command is searched as code", () => {
+    const command = {
+      language: "shell",
+      code: "python3 -c 'from m import f; print(f(2))'",
+      expects: "output",
+      expected: "4",
+    };
+    expect(inProcess(command, programs).example).toMatchObject({ setup: ["from m import f"], code: "print(f(2))" });
   });
 
   test("a block becomes the file that a command reads", () => {
