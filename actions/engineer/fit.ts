@@ -47,6 +47,7 @@ function positionsOf(value: Tokens, text: Tokens): number[] {
 
 /** What a report says about a result that it does not give in full. */
 export class ReportedResult {
+  readonly #text: string;
   readonly #prose: Tokens;
   readonly #wantsNothing: boolean;
   readonly #words: ReadonlySet<string>;
@@ -58,6 +59,7 @@ export class ReportedResult {
     const values = findReportedValues(prose, language);
     const having = (wanted: string): Tokens[] =>
       values.flatMap(({ value, stance }) => (stance === wanted && /[\p{L}\d]/u.test(value) ? [tokensOf(value)] : []));
+    this.#text = prose;
     this.#prose = tokensOf(prose, true);
     this.#wantsNothing = /\b(should|expect\w*)\b[^.]*\b(nothing|no output|empty)\b/i.test(prose);
     this.#words = new Set(tokensOf(prose));
@@ -100,6 +102,10 @@ export class ReportedResult {
   /** How badly a change of the result fits the report. Undefined if it contradicts the report. */
   cost(before: string, after: string): number | undefined {
     if (before === after) return undefined;
+    // The other measures ignore punctuation, which may be all that is wrong.
+    const [old = "", now = ""] = [before, after].map((text) => /^["'](.{8,})["']$/.exec(text)?.[1]);
+    const isOnlyPunctuation = String(tokensOf(old)) === String(tokensOf(now)) && !old.includes(now);
+    if (isOnlyPunctuation && this.#text.includes(now)) return fitCosts.exact;
     const costs = [this.#costOfQuote(before, after), this.#costOfValues(before, after)];
     return costs.filter((cost) => cost !== undefined).sort((a, b) => a - b)[0];
   }
@@ -119,6 +125,9 @@ export class ReportedResult {
       if (isPart) return fitCosts.hasNothingNew;
       return changed.flat().length > 2 ? fitCosts.exact : fitCosts.isQuoted;
     }
+    // A report may give only some lines of an output that an error prevents today.
+    if (after.length > before.length && changed.some((line) => line.length > 2 && isQuoted(line)))
+      return fitCosts.hasReportsWords;
     const [oldWords, newWords] = [wordsOf(beforeText), wordsOf(afterText)];
     const swapped = [...newIn(newWords, oldWords), ...newIn(oldWords, newWords)];
     return oldWords.length === newWords.length && swapped.length > 0 && swapped.every(isQuoted)

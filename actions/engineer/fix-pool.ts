@@ -6,7 +6,6 @@ import { runProjectTests, withStatus } from "../checks/test-results.js";
 import type { ProjectFolder } from "../project/folder.js";
 import { type BugContext, unchanged, withVariant } from "./bug-context.js";
 import type { ReportedResult } from "./fit.js";
-import type { Mutation } from "./mutations.js";
 import { type Behavior, type Change, type Fix, margin, rank } from "./ranking.js";
 import { similarCalls } from "./similar-calls.js";
 
@@ -49,8 +48,8 @@ export class FixPool {
     return [...this.#tested.keys()].filter(({ isVote }) => isVote).length;
   }
 
-  /** Tries the changes in a copy of the project. Returns those that pass the examples. */
-  async add(copy: ProjectFolder, changes: readonly Change[]): Promise<Mutation[]> {
+  /** Tries the changes in a copy of the project. */
+  async add(copy: ProjectFolder, changes: readonly Change[]): Promise<void> {
     const { bug } = this;
     const passing = await passingUnittest(copy, bug, await this.#passing(copy, changes));
     if (passing.length > 0) {
@@ -66,7 +65,6 @@ export class FixPool {
       }
     }
     await this.#runTests(copy);
-    return passing;
   }
 
   /** The cases of the project's tests are run here too, since that is much faster than a run of its tests. */

@@ -15,8 +15,6 @@ export interface Trace {
   /** The suspects that the failing example runs, most suspicious first. */
   readonly run: readonly Suspect[];
   isRun(suspect: Suspect, line: number): boolean;
-  /** The changes that made the example pass. */
-  readonly passing: readonly Mutation[];
 }
 
 /** The cheap changes go first, and the others are tried only if they could still matter. */
@@ -37,7 +35,6 @@ export function searchLines({ folder, project }: Work, pool: FixPool, failure: s
       report,
     );
     let left = run.flatMap((each) => mutationsOf(each, files[each.path] ?? "", report, (at) => isRun(each, at)));
-    const passing: Mutation[] = [];
     for (const [n, most] of tiers.entries()) {
       const [first, second] = pool.fixes;
       // With no wanted value, some unusual change always fits.
@@ -57,9 +54,11 @@ export function searchLines({ folder, project }: Work, pool: FixPool, failure: s
         .sort((a, b) => a.order - b.order)
         .map(({ change }) => change);
       left = left.filter((change) => costOf(change) > most);
-      passing.push(...(await pool.add(copy, changes)));
+      await pool.add(copy, changes);
     }
-    return { run, isRun, passing };
+    const isRelevant = (each: Suspect) =>
+      findCodeLines(each).some(({ at }) => pool.relevantLines.has(`${each.path}:${at}`));
+    return { run: [...new Set([...run.filter(isRelevant), ...run])], isRun };
   });
 }
 

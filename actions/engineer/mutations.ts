@@ -27,13 +27,27 @@ const pointlessCode =
 const texts =
   /(?<![\w$])[rbf]?(?:"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')|`[^`]*`|(?<=[(=,] ?)\/(?![/* ])(?:\\.|[^/\\])+\/[a-z]*/g;
 
+/** The code in a JavaScript template or a Python f-string. */
+const templateCode = (text: string): RegExp =>
+  text.startsWith("`") ? /(?<=\$\{)[^{}]+/g : /^f["']/.test(text) ? /(?<=\{)[^{}:]+/g : /(?!)/g;
+
+/** The strings and regular expressions of a line, each followed by those in its template code. */
+function textsIn(line: string, offset = 0): { text: string; index: number }[] {
+  return [...line.matchAll(texts)].flatMap(({ 0: text, index }) => [
+    { text, index: offset + index },
+    ...[...text.matchAll(templateCode(text))].flatMap((code) => textsIn(code[0], offset + index + code.index)),
+  ]);
+}
+
 /** Removes the comment and replaces each character of a string with NUL, at the same length. Template code is kept. */
 function maskLine(line: string, isPython: boolean): string {
-  const code = line.replace(texts, (text) =>
-    text.replace(/^(f["']|`)/.test(text) ? /\{([^{}:]*)|./g : /./g, (_, within) =>
-      typeof within === "string" ? `\0${within}` : "\0",
-    ),
-  );
+  const chars = line.split("");
+  for (const { text, index } of textsIn(line)) {
+    chars.fill("\0", index, index + text.length);
+    for (const code of text.matchAll(templateCode(text)))
+      chars.splice(index + code.index, code[0].length, ...code[0].split(""));
+  }
+  const code = chars.join("");
   return code.replace(isPython ? /\s*#.*/ : /\s*\/\/.*|^\s*\/?\*.*/, "");
 }
 
@@ -158,7 +172,7 @@ function renamed(code: string, names: Readonly<Record<string, string>>): string 
 
 /** The changes inside the strings and regular expressions of a line. */
 function changesInTexts(line: string, code: string, scope: Scope): Rewrite[] {
-  return [...line.slice(0, code.length).matchAll(texts)].flatMap(({ 0: text, index }) => {
+  return textsIn(line.slice(0, code.length)).flatMap(({ text, index }) => {
     const open = text.search(/["'`/]/);
     const close = text.lastIndexOf(text[open] as string);
     const within = (all: readonly Rule[], from: number, to: number): Rewrite[] =>
@@ -234,8 +248,8 @@ export function mutationsOf(
     for (const change of changes) {
       const [before, after] = [lines.slice(change.start, change.end).join("\n"), change.lines.join("\n")];
       const key = `${change.start} ${change.end} ${after}`;
-      // A constant can be changed to fit any example.
-      const cost = change.cost + (suspect.isValue ? 0.5 : 0);
+      // A constant or the message of an error can be changed to fit any example.
+      const cost = change.cost + (suspect.isValue ? 0.5 : 0) + (/^\s*(raise|throw)\b/.test(before) ? 1.5 : 0);
       const isIdle = pointlessCode.test(after) && !pointlessCode.test(before);
       if (after !== before && !isIdle && cost < (best.get(key)?.cost ?? Infinity))
         best.set(key, { ...change, cost, suspect, path: suspect.path });

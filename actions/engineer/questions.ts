@@ -11,11 +11,8 @@ const maxFunctionChars = 1000;
 
 /** What to ask a small model about a bug, most useful first. */
 export function planQuestions(trace: Trace, fixes: readonly Fix[]): Question[] {
-  const { run, passing } = trace;
-  // A function where a change made the example pass is near the cause.
-  const hinted = run.slice(0, 2 * maxFunctions).filter((each) => passing.some(({ suspect }) => suspect === each));
   const likely = fixes.filter(({ isUsual }) => isUsual).map(({ change }) => change.suspect);
-  const functions = [...new Set([...likely, ...run.slice(0, 1), ...hinted, ...run])].filter(({ isValue }) => !isValue);
+  const functions = [...new Set([...likely, ...trace.run])].filter(({ isValue }) => !isValue);
   const ofFixes = fixes
     .map(({ change }) => change)
     .filter(({ suspect, start, end }) => !suspect.isValue && end === start + 1);

@@ -176,6 +176,7 @@ test.each([
   ["a quantifier", 're.sub(r"<.+>", a, b)', 're.sub(r"<.+?>", a, b)'],
   ["an anchor", 're.sub("x+", a, b)', 're.sub("x+$", a, b)'],
   ["a class", 're.sub(r"[a-z]", a, b)', 're.sub(r"[a-z0-9]", a, b)'],
+  ["the code of a template", `return f"{a.split(' ')}!"`, `return f"{a.split()}!"`],
   ["a flag", 're.findall(r"x", a)', 're.findall(r"x", a, flags=re.IGNORECASE)'],
 ])("the changes to a line undo a mistake in %s", (_, line, fixed) => {
   const file = `def f(a, b):\n    ${line}\n`;
