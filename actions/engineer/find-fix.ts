@@ -9,8 +9,8 @@ import { planQuestions } from "./questions.js";
 import { altersCheck, type Change, clearLead, type Fix } from "./ranking.js";
 import type { Work } from "./work.js";
 
-/** When a common mistake explains the bug, the model is asked only this often for a second opinion. */
-const maxSecondOpinions = 5;
+/** When one common mistake alone explains the bug, the model is asked only this often for a second opinion. */
+const maxSecondOpinions = 3;
 const maxVotes = 3;
 
 /**
@@ -25,12 +25,13 @@ export async function findFixes(
 ): Promise<Fix[]> {
   const pool = new FixPool(bug, reported);
   const trace = await searchLines(work, pool, failure);
-  const [best] = pool.fixes;
+  const [best, rival] = pool.fixes;
   if (best && isQuoted(best) && !whyOpen(bug, pool.fixes) && !altersCheck(bug, best.change)) return pool.fixes;
 
   const model = new ModelChanges(work, bug);
   const questions = planQuestions(trace, pool.fixes);
-  for (const question of best?.isUsual ? questions.slice(0, maxSecondOpinions) : questions) {
+  const isLikely = best?.isUsual && (!rival || rival.cost >= best.cost + clearLead);
+  for (const question of isLikely ? questions.slice(0, maxSecondOpinions) : questions) {
     if (model.isSpent || isSettled(pool)) break;
     const changes = await model.ask(question);
     const [first] = changes;

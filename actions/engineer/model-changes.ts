@@ -29,6 +29,8 @@ const charsPerFix = 5500;
 /** Writing a character takes as long as reading this many. */
 const costOfWriting = 3.5;
 
+/** For the chat template, and the check of the answer. */
+const costOfCall = 150;
 const standardNames = {
   bisect: "bisect_left bisect_right",
   collections: "Counter defaultdict deque",
@@ -89,10 +91,12 @@ export class ModelChanges {
     const stub = [...head, hole, ...(isPython ? [] : lines.slice(-1))];
     const task =
       kind === "rewrite" ? `Write the function ${name}.` : `One line of ${name} is wrong or missing. Fix it.`;
+    // Samples of one prompt are very similar.
+    const lead = round % 2 === 0 ? "Reply with only that function," : "First say in one sentence how it must work. Then give it,";
     const reply = await this.#complete(
       this.#show(suspect, kind === "rewrite" ? stub : lines),
-      `${task} Reply with only that function, with no docstring or comments, in one fenced code block.`,
-      Math.min(maxFunctionTokens, 100 + Math.ceil((text.length - head.join().length) / 2)),
+      `${task} ${lead} with no docstring or comments, in one fenced code block.`,
+      Math.min(maxFunctionTokens, 150 + Math.ceil((text.length - head.join().length) / 2)),
       round,
     );
     const before = this.bug.files[path] ?? "";
@@ -122,7 +126,7 @@ export class ModelChanges {
     const llm = { ...(round > 0 && sampleConfig(round).llm), max_token };
     const options = { ...optionsFor(this.work, { index: round, config: { llm }, result: undefined }), partial: true };
     const reply = (await unlessUnusable(this.work.ctx.ask(sections(buildBrief(this.work), code, task), options))) ?? "";
-    this.#left -= code.length + task.length + costOfWriting * reply.length;
+    this.#left -= costOfCall + code.length + task.length + costOfWriting * reply.length;
     return extractReplyCode(reply);
   }
 }
