@@ -46,7 +46,7 @@ describe.runIf(hasSandbox)("the company, on a small model", () => {
     const options = { llm: small, projectPath: repository("theirs", files), maxFixes: 1 };
     const WriteCode = `def name():\n    return "${"x".repeat(450)}"`;
     const { report, calls } = await build({ WriteCode }, options, 'name() gives "ann", and should give "Zoe Li".');
-    expect([report.status, calls.length]).toEqual(["unverified", 3]);
+    expect([report.status, calls.length]).toEqual(["failing", 3]);
     expect(calls.map(({ prompt }) => prompt.includes('str("ann")'))).toEqual([false, false, true]);
   });
 
