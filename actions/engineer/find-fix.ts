@@ -60,7 +60,7 @@ function whyOpen(bug: BugContext, [best, rival]: readonly Fix[]): string | undef
     return `Another change passes the same checks, and gives other results: ${describe(bug, rival.change)}.`;
   if (!best.isUsual) return "The change fixes no common mistake, and may fit the example by chance.";
   if (best.votesAgainst > 0) return "The model's own code passes the same checks, and gives other results.";
-  const isUnchecked = !bug.tests && bug.examples.length === 1 && best.votesFor === 0;
+  const isUnchecked = !bug.tests && bug.examples.length === 1 && !best.isConfirmed;
   return isUnchecked ? "The project has no tests, so only one example checks the change." : undefined;
 }
 

@@ -43,9 +43,9 @@ export class FixPool {
     return all.filter((fix) => isFirst(fix) && fix.cost < (all[0]?.cost ?? 0) + margin);
   }
 
-  /** How many of the model's answers have passed. */
+  /** How many functions that the model wrote afresh have passed. */
   get votes(): number {
-    return [...this.#tested.keys()].filter(({ isVote }) => isVote).length;
+    return [...this.#tested.keys()].filter(({ vote }) => vote === "function").length;
   }
 
   /** Tries the changes in a copy of the project. */
@@ -119,7 +119,7 @@ export class FixPool {
         cost - Number(failedBefore > 0) < (kept[0]?.cost ?? Infinity) + margin &&
         !kept.some((other, at) => (other.key === key || at > 1) && other.cost <= cost);
       const untested = this.#ranked().filter(({ change }) => !this.#tested.has(change));
-      const { change } = untested.find((fix) => fix.change.isVote) ?? untested.find(isOpen) ?? {};
+      const { change } = untested.find((fix) => fix.change.vote) ?? untested.find(isOpen) ?? {};
       if (!change) return;
       for (const [path, text] of Object.entries({ ...files, ...withVariant(this.bug, change) }))
         await copy.files.write(path, text);

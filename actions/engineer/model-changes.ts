@@ -78,7 +78,7 @@ export class ModelChanges {
     );
     const line = codeLinesOf(reply).find((each) => !others.includes(each));
     const place = { suspect, path: suspect.path, start: at, end: at + 1 };
-    return line ? [{ ...place, lines: [indent + line], cost: costs.line, isByModel: true, isVote: true }] : [];
+    return line ? [{ ...place, lines: [indent + line], cost: costs.line, isByModel: true, vote: "line" }] : [];
   }
 
   /** For a rewrite, the model is shown the signature and the documentation alone. */
@@ -92,7 +92,8 @@ export class ModelChanges {
     const task =
       kind === "rewrite" ? `Write the function ${name}.` : `One line of ${name} is wrong or missing. Fix it.`;
     // Samples of one prompt are very similar.
-    const lead = round % 2 === 0 ? "Reply with only that function," : "First say in one sentence how it must work. Then give it,";
+    const lead =
+      round % 2 === 0 ? "Reply with only that function," : "First say in one sentence how it must work. Then give it,";
     const reply = await this.#complete(
       this.#show(suspect, kind === "rewrite" ? stub : lines),
       `${task} ${lead} with no docstring or comments, in one fenced code block.`,
@@ -103,7 +104,8 @@ export class ModelChanges {
     const after =
       splice(before, [...(isPython ? importsFor(reply, before) : []), reply].join("\n"), [suspect]) ?? before;
     const isUsable = after !== before && !lossOf(before, after, this.work.project.request, true)?.isElided;
-    const whole = { ...variantBetween(path, before, after), suspect, cost: costs[kind], isVote: kind === "rewrite" };
+    const vote = kind === "rewrite" ? ("function" as const) : undefined;
+    const whole = { ...variantBetween(path, before, after), suspect, cost: costs[kind], vote };
     const changes = [...singleLines(suspect, reply), ...(isUsable ? [whole] : [])];
     return changes.map((change) => ({ ...change, isByModel: true }));
   }
@@ -144,7 +146,7 @@ function importsFor(reply: string, file: string): string[] {
 function codeLinesOf(reply: string): string[] {
   return splitLines(reply)
     .map((line) => line.replace(/ {2}(#|\/\/) .*/, "").trim())
-    .filter((line) => /\w/.test(line) && !/^(#|\/\/)/.test(line));
+    .filter((line) => /\w/.test(line) && !/^(#|\/\/|pass$)/.test(line));
 }
 
 /** Each new line of a reply, in place of and before each old line. A small model that corrects one line also changes others. */

@@ -64,11 +64,11 @@ export const additionRules: readonly Rule[] = [
   ],
   [2, re`(?<=\bre\.\w+\(INNER)(?=\))`, () => ["IGNORECASE", "MULTILINE", "DOTALL"].map((flag) => `, flags=re.${flag}`)],
   [
-    2.4,
+    2.6,
     re`NAME(?= [-+] )|TERM(?<!\b\d+|\0)END`,
     ([term], { numbers }) =>
       numbers
-        .filter((each) => Number(each) > 2)
+        .filter((each) => Number(each) > 2 && !each.includes("."))
         .slice(0, 4)
         .map((each) => `${term} % ${each}`),
   ],

@@ -24,7 +24,7 @@ export const regexRules: readonly Rule[] = [
   // Classes.
   [1.5, pattern(`${outsideClass}[.+?*|]`), ([sign]) => [`\\${sign}`]],
   [2, pattern(String.raw`${outsideClass}(?:\\[dwsDWS]|\.| |\[(?:\\.|[^\]\\])+\])`), () => classes],
-  [2, /(?<=[^\\[]|\\.)(?=-?\])/dg, () => classMembers],
+  [1.8, /(?<=[^\\[]|\\.)(?=-?\])/dg, () => classMembers],
   [2.2, pattern(String.raw`${outsideClass}\\[dw]`), ([own]) => classMembers.map((other) => `[${own}${other}]`)],
   [2, /(?<=(?<!\\)\[)\^?/dg, () => ["", "^"]],
   [2.2, /(?<=\[[^\]]*)(?:\w-\w|\\.|[^\]\\])/dg, () => [""]],

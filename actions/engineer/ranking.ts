@@ -9,7 +9,7 @@ import type { Mutation } from "./mutations.js";
 export interface Change extends Mutation {
   readonly isByModel?: boolean;
   /** Set if it is a whole answer of the model, which was not shown the code that it replaces. */
-  readonly isVote?: boolean;
+  readonly vote?: "line" | "function";
   /** In a search for a reported result: what the call gives, and the part of the cost that is due to it. */
   readonly result?: { readonly text: string; readonly cost: number };
 }
@@ -35,6 +35,8 @@ export interface Fix {
   /** How many of the model's answers give its results on the nearby calls, and how many do not. */
   readonly votesFor: number;
   readonly votesAgainst: number;
+  /** Whether one of those for it is a whole function. A single line may agree by chance. */
+  readonly isConfirmed: boolean;
 }
 
 interface Observations {
@@ -88,10 +90,10 @@ export function rank({ bug, base, observed, tested, confirmedLines }: Observatio
   const kindsOf = ({ nearby }: Behavior): number => new Set(valid.map((at) => nearby[at]?.digest)).size;
   const mayVary = all.some((each) => kindsOf(each) > 1);
   const bestFit = Math.min(...[...tested.keys()].map(({ result }) => result?.cost ?? 0));
-  const votes = [...observed].filter(
-    ([change]) =>
-      change.isVote && tested.has(change) && (change.result?.cost ?? 0) <= Math.max(bestFit, fitCosts.isQuoted),
-  );
+  const counts = ({ vote, result }: Change): boolean =>
+    (vote === "function" || (vote === "line" && !isYesOrNo(bug))) &&
+    (result?.cost ?? 0) <= Math.max(bestFit, fitCosts.isQuoted);
+  const votes = [...observed].filter(([change]) => tested.has(change) && counts(change));
   // A command's input is hard to vary, so the calls near it do not tell two lines' fixes apart.
   const isCommand = bug.examples.some(isInProcess);
 
@@ -133,6 +135,7 @@ export function rank({ bug, base, observed, tested, confirmedLines }: Observatio
       isUsual: !change.isByModel && ofChange - Math.min(result?.cost ?? 0, fitCosts.isQuoted) <= maxCommonMistakeCost,
       votesFor: votes.length - against.length,
       votesAgainst: against.length,
+      isConfirmed: votes.some(([{ vote }], at) => vote === "function" && differences[at] === 0),
     };
   });
   return fixes.sort((a, b) => a.cost - b.cost);

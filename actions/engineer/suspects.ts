@@ -91,7 +91,7 @@ function filesDefining(folder: ProjectFolder, names: readonly string[]): Promise
     if (names.length === 0) return [];
     const any = `(${names.join("|")})`;
     const patterns = [
-      `(def|class|function|const|let|var|fn|func) +${any}([^A-Za-z0-9_]|$)`,
+      `(def|class|function|const|let|var|fn|func)[ *]+${any}([^A-Za-z0-9_]|$)`,
       `^${any} *[:=]`,
       `^[ \t]+[a-z ]*${any}\\(.*\\{`,
     ];

@@ -50,6 +50,12 @@ describe.runIf(hasSandbox)("the company, on a small model", () => {
     expect(calls.map(({ prompt }) => prompt.includes('str("ann")'))).toEqual([false, false, true]);
   });
 
+  test("with no tests, a line that fits a boolean example by chance confirms nothing", async () => {
+    const options = { llm: small, projectPath: repository("theirs", { "age.py": code(">") }), maxFixes: 1 };
+    const { report } = await build({ WriteCode: "return n >= 18" }, options, "adult(18) is False, but should be True");
+    expect([report.status, readFileSync("theirs/age.py", "utf8")]).toEqual(["unverified", code(">=")]);
+  });
+
   test("changes nothing if it cannot reproduce the bug, and says so", async () => {
     const { report, actions } = await fix("The count of adults is sometimes wrong.");
     expect([report.status, report.files, actions]).toEqual(["unverified", [], ""]);

@@ -17,7 +17,7 @@ function isSameValue(actual, expected, tolerance) {
 }
 
 async function assertSame(result, expected, tolerance = 1e-6) {
-  const actual = await result;
+  const actual = await (Array.isArray(expected) && util.types.isGeneratorObject(result) && result[Symbol.iterator] ? [...result] : result);
   assert.ok(isSameValue(actual, expected, tolerance), "gives " + util.inspect(actual, { depth: 6 }));
   return actual;
 }`,
