@@ -40,7 +40,11 @@ export async function workOnReport(
     return { examples: [...examples, example], reproduced: example, result };
   }
   // With no example, a small model that is not told the file rewrites several, slowly and wrongly.
-  if (!(isReport || symptom?.isOwn) || filesNamedIn(project.request).length > 0) return { examples };
+  const tracked = await work.folder.tracked();
+  const namesFile = filesNamedIn(project.request).some((name) =>
+    tracked.some((path) => `/${path}`.endsWith(`/${name}`)),
+  );
+  if (!(isReport || symptom?.isOwn) || namesFile) return { examples };
   const stopped = symptom
     ? `No small change makes ${symptom.call.code} give a result that fits the request. ${advice}`
     : `The bug could not be reproduced. ${advice}`;

@@ -11,6 +11,9 @@ import { calleeName, namesIn, variablesIn } from "./syntax.js";
 /** In seconds. After one example times out, the code has failed, so the others get less time. */
 const limits = { loading: 20, example: 5, later: 1.5 };
 
+/** Its letters are no variables. */
+const regexLiteral = /(?<=[(,=] ?)\/(?:\\.|[^/\\"'\n])+\/[a-z]*/g;
+
 const importSchema = z.union([
   z.object({ line: z.string(), folder: z.string().nullish() }),
   z.object({ name: z.string(), file: z.string(), how: z.enum(["named", "default", "member", "all", "script"]) }),
@@ -97,7 +100,11 @@ function toWorkerJob(example: Example, n: number) {
   const variables = variablesIn(all, language);
   const isUsed = (name: string) => variables.includes(name) || all.includes(`${name}(`) || all.includes(`${name}.`);
   const names = namesIn(all).filter((name) => !bound.includes(name) && isUsed(name));
-  return { ...job, names, needed: [calleeName(code)?.split(".")[0], ...variablesIn(code, language)] };
+  return {
+    ...job,
+    names,
+    needed: [calleeName(code)?.split(".")[0], ...variablesIn(code.replace(regexLiteral, "0"), language)],
+  };
 }
 
 /** What a worker needs to run the examples of one language. */
