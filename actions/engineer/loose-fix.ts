@@ -26,7 +26,6 @@ export interface Symptom {
 
 const letters = ["A", "B", "C", "D"];
 const maxShownChars = 240;
-const maxLooseCost = 3.2;
 
 type Fixed = { written: string[]; repair: Repair; example: Example };
 
@@ -42,7 +41,7 @@ export async function fixSymptom(work: Work, symptom: Symptom): Promise<Fixed | 
   const fixes = await findFixes(work, bug, actual, reported);
   const [best] = fixes;
   // Some unusual change fits almost any report loosely.
-  if (!best || (symptom.isOwn && !isQuoted(best) && best.change.cost > maxLooseCost)) return undefined;
+  if (!best || (symptom.isOwn && !isQuoted(best) && !best.isUsual)) return undefined;
 
   const isExact = best.change.result?.cost === fitCosts.exact;
   const fix = isExact ? best : await chooseResult(work, call, fixes);
