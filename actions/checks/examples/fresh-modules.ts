@@ -3,13 +3,14 @@ export const freshModulesFlags = ["--experimental-vm-modules", "--experimental-i
 
 /**
  * Follows `javascriptRunner`, and defines `forgetProject`, after which the project's files are loaded again.
- * Plain ES modules are evaluated with `vm`, which is ten times as fast as an import. Other files get a new URL.
+ * Plain ES modules are evaluated with `vm`, which is ten times as fast as an import. Other files get a new URL,
+ * which ends with their extension, since jiti reads it there.
  */
 export const freshModules = String.raw`
 const vm = require("node:vm"), { pathToFileURL, fileURLToPath } = require("node:url");
 const top = pathToFileURL(projectRoot + "/").href, version = new Int32Array(new SharedArrayBuffer(4));
 const isOwn = (url, top) => url.startsWith(top) && !url.slice(top.length).includes("node_modules/");
-const hooks = 'let version, top; export function initialize(data) { ({ version, top } = data); } export async function resolve(name, context, next) { const found = await next(name, context); return (' + isOwn + ')(found.url, top) ? { ...found, url: found.url.split("?")[0] + "?v=" + version[0] } : found; }';
+const hooks = 'let version, top; export function initialize(data) { ({ version, top } = data); } export async function resolve(name, context, next) { const found = await next(name, context); return (' + isOwn + ')(found.url, top) ? { ...found, url: found.url.split("?")[0].replace(/[.][a-z]+$/, "$&?v=" + version[0] + "$&") } : found; }';
 require("node:module").register("data:text/javascript," + encodeURIComponent(hooks), { data: { version, top } });
 const resolver = import("data:text/javascript,export default import.meta.resolve"), resolved = new Map(), modules = new Map();
 
