@@ -1,6 +1,6 @@
 // How a bug's example is read from loose words, and which changes are tried on its code.
 import { describe, expect, test } from "vitest";
-import { parseProgramCall } from "../../actions/checks/examples/in-process.js";
+import { inProcess, parseProgramCall } from "../../actions/checks/examples/in-process.js";
 import { examplesByRule } from "../../actions/checks/examples/index.js";
 import { casesIn } from "../../actions/engineer/cases.js";
 import { fitCosts, ReportedResult } from "../../actions/engineer/fit.js";
@@ -164,6 +164,20 @@ test.each([
   ["a sum", "a[b] = 1", "a[b] = a.get(b, 0) + 1"],
   ["a missing return", "f(a, b)", "return f(a, b)"],
   ["a constant", 'return a * 10 + b + "10 < 2"', 'return a * 100 + b + "10 < 2"'],
+  ["a repeated name", "return a[0] + a[1]", "return b[0] + b[1]"],
+  ["two exchanged names", "return a[b:] + [b]", "return b[a:] + [a]"],
+  ["a guard", "if a[0] > b:", "if a and a[0] > b:"],
+  ["a condition", "while True:", "while a:"],
+  ["a choice of item", "return a[b[0]]", "return a[max(b)]"],
+  ["a missing bound", "return a - b", "return abs(a - b)"],
+  ["a range", "return range(a)", "return range(1, a)"],
+  ["a generator", "yield f(a, b)", "yield from f(a, b)"],
+  ["a missing statement", "a.pop()", "a.append(b)"],
+  ["a quantifier", 're.sub(r"<.+>", a, b)', 're.sub(r"<.+?>", a, b)'],
+  ["an anchor", 're.sub("x+", a, b)', 're.sub("x+$", a, b)'],
+  ["a class", 're.sub(r"[a-z]", a, b)', 're.sub(r"[a-z0-9]", a, b)'],
+  ["the code of a template", `return f"{a.split(' ')}!"`, `return f"{a.split()}!"`],
+  ["a flag", 're.findall(r"x", a)', 're.findall(r"x", a, flags=re.IGNORECASE)'],
 ])("the changes to a line undo a mistake in %s", (_, line, fixed) => {
   const file = `def f(a, b):\n    ${line}\n`;
   const changes = mutationsOf({ ...definitionsIn(file)[0], path: "a.py" }, file, "", () => true);
@@ -187,6 +201,24 @@ describe("what a report writes out", () => {
     ["python3 -m unittest", undefined],
   ])("the command %j is run as %j", (command, step) => {
     expect(parseProgramCall(command, programs)?.step).toEqual(step);
+  });
+
+  test.each([
+    ["echo a > in.txt", "echo a > in.txt"],
+    ["cat > in.txt <<'END'\na\nb\nEND", "printf '%s\\n' 'a\nb' > in.txt"],
+  ])("a script's line %j makes the input of its command", (line, step) => {
+    const [first] = commandsIn(`It fails:\n\n\`\`\`sh\n${line}\npython3 -m app in.txt\n\`\`\``, programs);
+    expect(first).toMatchObject({ setup: [step], code: "python3 -m app in.txt" });
+  });
+
+  test("a script in a command is searched as code", () => {
+    const command = {
+      language: "shell",
+      code: "python3 -c 'from m import f; print(f(2))'",
+      expects: "output",
+      expected: "4",
+    };
+    expect(inProcess(command, programs).example).toMatchObject({ setup: ["from m import f"], code: "print(f(2))" });
   });
 
   test("a block becomes the file that a command reads", () => {

@@ -11,6 +11,9 @@ import { calleeName, namesIn, variablesIn } from "./syntax.js";
 /** In seconds. After one example times out, the code has failed, so the others get less time. */
 const limits = { loading: 20, example: 5, later: 1.5 };
 
+/** Its letters are no variables. */
+const regexLiteral = /(?<=[(,=] ?)\/(?:\\.|[^/\\"'\n])+\/[a-z]*/g;
+
 const importSchema = z.union([
   z.object({ line: z.string(), folder: z.string().nullish() }),
   z.object({ name: z.string(), file: z.string(), how: z.enum(["named", "default", "member", "all", "script"]) }),
@@ -25,10 +28,10 @@ const fs = require("node:fs"), { spawn } = require("node:child_process");
 const folder = fs.mkdtempSync(require("node:os").tmpdir() + "/examples-");
 const isInstalled = (name) => fs.existsSync("node_modules/" + name);
 const loader = isInstalled("tsx") ? ["--import", "tsx"] : isInstalled("jiti/lib/jiti-register.mjs") ? ["--import", "jiti/register"] : [];
-function start({ language, worker, job, needsLoader }, first) {
+function start({ language, worker, job, needsLoader, flags = [] }, first) {
   fs.writeFileSync(folder + "/job.json", JSON.stringify(job));
   fs.writeFileSync(folder + "/worker.cjs", worker);
-  const [program, ...args] = language === "python" ? ["python3", "-B", "-c", worker] : [process.execPath, ...(needsLoader ? loader : []), folder + "/worker.cjs"];
+  const [program, ...args] = language === "python" ? ["python3", "-B", "-c", worker] : [process.execPath, ...flags, ...(needsLoader ? loader : []), folder + "/worker.cjs"];
   return spawn(program, [...args, folder + "/job.json", String(first)], { stdio: ["ignore", "ignore", "ignore", "pipe"], detached: true });
 }`;
 
@@ -97,7 +100,11 @@ function toWorkerJob(example: Example, n: number) {
   const variables = variablesIn(all, language);
   const isUsed = (name: string) => variables.includes(name) || all.includes(`${name}(`) || all.includes(`${name}.`);
   const names = namesIn(all).filter((name) => !bound.includes(name) && isUsed(name));
-  return { ...job, names, needed: [calleeName(code)?.split(".")[0], ...variablesIn(code, language)] };
+  return {
+    ...job,
+    names,
+    needed: [calleeName(code)?.split(".")[0], ...variablesIn(code.replace(regexLiteral, "0"), language)],
+  };
 }
 
 /** What a worker needs to run the examples of one language. */
