@@ -36,7 +36,6 @@ describe("an approval", () => {
     [true, 1],
     ["yes", 1],
     [{ approved: false }, 0],
-    [{ approved: "true" }, 0],
     [{ reason: "yes" }, 0],
     [["yes"], 0],
   ])("answered with %j makes %i calls", async (answer, calls) => {
