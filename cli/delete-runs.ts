@@ -1,6 +1,8 @@
 import type { RunSource } from "../src/inspector/source.js";
 import type { RunSummary } from "../src/inspector/view.js";
-import { isThreadRecord, parseExchangeName } from "../src/threads/saved-thread.js";
+import type { Store } from "../src/store/store.js";
+import { deleteIdleThread } from "../src/threads/delete-idle.js";
+import { parseExchangeName, parseThreadName } from "../src/threads/saved-thread.js";
 import { isUsageError, messageOf } from "../src/util/errors.js";
 import { printResult, say, usageError } from "./print.js";
 
@@ -18,19 +20,34 @@ export interface DeleteFlags {
 interface Outcome {
   readonly deleted: string[];
   readonly kept: { readonly location: string; readonly reason: string }[];
+  /** What may stay of the threads that were deleted. */
+  readonly warnings: { readonly location: string; readonly message: string }[];
   exitCode: number;
 }
 
-/** `troupe runs --delete` and `--prune`. It goes on after a run that it cannot delete. Returns the exit code. */
-export async function deleteRuns(source: RunSource, flags: DeleteFlags): Promise<number> {
+/**
+ * `troupe runs --delete` and `--prune`. It goes on after a run that it cannot delete. `store` is that of the source, if
+ * it has one. Returns the exit code.
+ */
+export async function deleteRuns(source: RunSource, flags: DeleteFlags, store: Store | undefined): Promise<number> {
   const { delete: names, prune, dryRun, json } = flags;
   if (names && prune !== undefined) throw usageError("Give --delete or --prune, not both.");
   if (dryRun && prune === undefined) throw usageError("--dry-run shows what --prune would delete. Add --prune AGE.");
   if (flags.unfinished && prune === undefined) throw usageError("--unfinished widens --prune. Add --prune AGE.");
-  const outcome: Outcome = { deleted: [], kept: [], exitCode: 0 };
+  const outcome: Outcome = { deleted: [], kept: [], warnings: [], exitCode: 0 };
   const before = prune === undefined ? undefined : Date.now() - prune * 1000;
+  async function deleteOne(location: string): Promise<boolean> {
+    const thread = parseThreadName(location);
+    if (!store || !thread) return source.delete(location, { before });
+    const warnings = await deleteIdleThread(store, thread, before);
+    for (const message of warnings ?? []) {
+      outcome.warnings.push({ location, message });
+      say(`warning: ${location}: ${message}`, "yellow");
+    }
+    return warnings !== undefined;
+  }
   for (const location of before === undefined ? new Set(names) : await findOlder(source, before, flags, outcome)) {
-    const failure = dryRun ? undefined : await tryDelete(source, location, before);
+    const failure = dryRun ? undefined : await tryDelete(() => deleteOne(location), before);
     if (failure) {
       outcome.kept.push({ location, reason: failure.reason });
       outcome.exitCode = Math.max(outcome.exitCode, failure.exitCode);
@@ -40,10 +57,11 @@ export async function deleteRuns(source: RunSource, flags: DeleteFlags): Promise
       if (!json) printResult(location);
     }
   }
-  const { deleted, kept, exitCode } = outcome;
-  if (json) printResult(JSON.stringify({ deleted, kept, dryRun }));
+  const { deleted, kept, warnings, exitCode } = outcome;
+  if (json)
+    printResult(JSON.stringify({ deleted, kept, warnings: warnings.length > 0 ? warnings : undefined, dryRun }));
   for (const { location, reason } of kept) say(`Kept ${location}: ${reason}`, "yellow");
-  const threads = deleted.filter(isThreadRecord).length;
+  const threads = deleted.filter(parseThreadName).length;
   const count = (number: number, what: string): string => `${number} ${what}${number === 1 ? "" : "s"}`;
   const alsoThreads = threads > 0 ? ` and ${count(threads, "thread")}` : "";
   say(`${dryRun ? "Would delete" : "Deleted"} ${count(deleted.length - threads, "run")}${alsoThreads}.`);
@@ -92,13 +110,12 @@ function whyKept({ state, reason, error }: Prunable, { unfinished }: DeleteFlags
 
 /** A prune does not fail over a run that was taken up since it was listed. */
 async function tryDelete(
-  source: RunSource,
-  location: string,
+  remove: () => Promise<boolean>,
   before: number | undefined,
 ): Promise<{ reason: string; exitCode: number } | undefined> {
   const refused = before === undefined ? 2 : 0;
   try {
-    if (await source.delete(location, { before })) return undefined;
+    if (await remove()) return undefined;
     const reason = refused
       ? 'There is no such run. Name it as "troupe runs" does.'
       : "It has changed since it was listed.";

@@ -1,7 +1,7 @@
 import type { RunSummary } from "../src/inspector/view.js";
 import type { ClusterFlags } from "./cluster.js";
 import { type DeleteFlags, deleteRuns } from "./delete-runs.js";
-import { defaultFolder, openSource } from "./inspect.js";
+import { chooseStore, defaultFolder, openSource } from "./inspect.js";
 import { describeCost, printResult, say } from "./print.js";
 import type { StoreFlags } from "./store.js";
 
@@ -19,7 +19,7 @@ export async function manageRuns(
 ): Promise<number> {
   const source = await openSource(folder, flags);
   if (flags.delete || flags.prune !== undefined || flags.dryRun || flags.unfinished)
-    return deleteRuns(source, { ...flags, prefix: folder });
+    return deleteRuns(source, { ...flags, prefix: folder }, await chooseStore(flags));
   const inStore = `this store${folder === undefined ? "" : ` whose names begin with ${folder}`}`;
   const place = flags.store ? inStore : (folder ?? (flags.redis ? "this queue" : defaultFolder));
   const runs = await source.list();

@@ -1,4 +1,3 @@
-import type { ServedRun } from "../cluster/servable.js";
 import { RunProgress } from "../history/run-progress.js";
 import { isTeam, parseEntries, readSnapshot, type SavedSnapshot } from "../history/saved.js";
 import type { RunStatus } from "../run/entries.js";
@@ -7,9 +6,9 @@ import { checkMigration, type Migration, migrationOf } from "../team/migration/m
 import { saveRole } from "../team/persistence/saved-role.js";
 import { continuableRuns } from "../threads/saved-thread.js";
 import { messageOf, TroupeError } from "../util/errors.js";
-import { dryResume, teamOf } from "./dry-resume.js";
+import { dryResume } from "./dry-resume.js";
 import type { Problem } from "./problems.js";
-import { createRun, type Program } from "./program.js";
+import { createRun, type Program, type ProgramRun, teamOf } from "./program.js";
 import { suggestMigration } from "./suggest.js";
 
 /** The best first. */
@@ -53,7 +52,7 @@ export async function* checkRuns(program: Program, store: Store, options: CheckO
   for (const { name, thread } of continuableRuns((await store.list(options.prefix)).sort())) {
     const handle = store.run(name);
     const read = await readRun(handle).catch((error: unknown) => ({ error }));
-    const create = (migrate?: Migration): Promise<ServedRun> => createRun(program, migrate, thread);
+    const create = (migrate?: Migration): Promise<ProgramRun> => createRun(program, migrate, thread);
     if ("error" in read)
       yield { run: handle.location, verdict: "refuse", reasons: [messageOf(read.error)], remedies: [], notes: [] };
     else if (options.all || read.status !== "done") yield await checkRun(create, migration, handle, read);
@@ -75,7 +74,7 @@ async function readRun(handle: RunStore): Promise<SavedRun> {
 }
 
 async function checkRun(
-  create: (migration?: Migration) => Promise<ServedRun>,
+  create: (migration?: Migration) => Promise<ProgramRun>,
   migration: Migration | undefined,
   handle: RunStore,
   { stored, saved, status }: SavedRun,

@@ -1,18 +1,18 @@
 import { launch } from "../agent/launch.js";
 import type { AgentRun } from "../agent/services.js";
-import type { ServedRun } from "../cluster/servable.js";
+import { beginAsExchange } from "../history/exchange-start.js";
 import { RunHistory } from "../history/run-history.js";
 import { isTeam } from "../history/saved.js";
 import { isContainer, isEffect } from "../run/entries.js";
 import { outermostOf, segmentOf } from "../run/paths.js";
 import type { RunStore, StoredRun } from "../store/store.js";
-import type { TeamExecution } from "../team/execution.js";
 import { initialStates } from "../team/nested/nested-team.js";
 import type { TeamState } from "../team/team-state.js";
 import { messageOf } from "../util/errors.js";
 import { isPlainObject } from "../util/json.js";
 import { NewWork, type SavedWork } from "./new-work.js";
 import { type Problem, ProblemSearch } from "./problems.js";
+import { type ProgramRun, teamOf } from "./program.js";
 import { useCheckServices } from "./services.js";
 
 export interface DryResult {
@@ -21,13 +21,8 @@ export interface DryResult {
   readonly notes: readonly string[];
 }
 
-/** Undefined for a graph. Not by `instanceof`, since the user's module may have another copy of this package. */
-export function teamOf({ execution }: ServedRun): TeamState | undefined {
-  return (execution as Partial<TeamExecution>).state;
-}
-
 /** Resumes a run in memory, up to the first new work of each of its parts. */
-export async function dryResume(served: ServedRun, store: RunStore, stored: StoredRun): Promise<DryResult> {
+export async function dryResume(served: ProgramRun, store: RunStore, stored: StoredRun): Promise<DryResult> {
   const { execution } = served;
   const { run } = execution;
   const team = teamOf(served);
@@ -43,6 +38,10 @@ export async function dryResume(served: ServedRun, store: RunStore, stored: Stor
   } catch (error) {
     return { problems: [{ verdict: "refuse", reason: run.secrets.scrub(messageOf(error)) }], notes };
   }
+
+  const thread = history.entries.findLast((entry) => entry.kind === "start")?.value.thread;
+  // It decides what a prompt holds. A resume has today's, and a file that exports only the team does not tell that.
+  if (team && thread) beginAsExchange(team, { maxHistory: served.maxHistory ?? thread.maxHistory });
 
   const questions = run.services.questions.saved;
   const work = new NewWork(run, savedWork(run, team), team && openActions(team));

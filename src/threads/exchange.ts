@@ -1,6 +1,4 @@
-import { rm } from "node:fs/promises";
-import { join } from "node:path";
-import { eraseThreadMemories, longTermMemoryOf, setMemoryThread } from "../agent/effects/thread-memory.js";
+import { threadMemoryPaths } from "../agent/effects/thread-memory.js";
 import { type LaunchOptions, launch } from "../agent/launch.js";
 import { type CheckedSetup, configure } from "../agent/run-options.js";
 import { protocol } from "../agent/runnable.js";
@@ -24,11 +22,7 @@ import { readWork } from "./exchange-work.js";
 import type { ThreadResult } from "./request.js";
 import { entriesOf, toResult } from "./saved-exchange.js";
 import { newIdentity } from "./saved-thread.js";
-
-/** The folder of a thread's files, in the workspace that the team would have had. */
-export function workspaceOf(run: AgentRun, threadName: string): string {
-  return join(run.services.workspace.path, "threads", threadName);
-}
+import { type ThreadFiles, useThreadFiles } from "./thread-files.js";
 
 /**
  * A thread's team during one call. Each exchange is a run of its own, which begins with what the roles remember.
@@ -36,9 +30,10 @@ export function workspaceOf(run: AgentRun, threadName: string): string {
  */
 export class Exchange {
   readonly run: AgentRun;
+  /** The team's workspace, in which the thread has a folder. */
+  readonly workspace: string;
   readonly #execution: TeamExecution;
   readonly #maxHistory: number;
-  readonly #threadName: string;
   #start: ExchangeStart;
   #stored: StoredRun | undefined;
   /** What loading has said of today's team. */
@@ -47,28 +42,21 @@ export class Exchange {
   constructor(team: Team, threadName: string, setup: CheckedSetup, maxHistory: number) {
     this.#execution = team[protocol].execution();
     this.#maxHistory = maxHistory;
-    this.#threadName = threadName;
     this.#start = { maxHistory: maxHistory === Infinity ? undefined : maxHistory };
     const { run } = this.#execution;
     this.run = run;
     configure(run, setup);
     // A question stops the exchange, and is never asked at a server's console.
-    configure(run, {
-      workspace: workspaceOf(run, threadName),
-      human: run.services.questions.human ?? (() => undefined),
-    });
+    configure(run, { human: run.services.questions.human ?? (() => undefined) });
     run.isUnattended = true;
     keepSavedJson(run);
-    setMemoryThread(run, threadName);
-    // For the user's code, which may read it from the role.
-    for (const role of this.#execution.state.roles)
-      Object.assign(role, { longTermMemory: longTermMemoryOf(run, role) });
+    this.workspace = useThreadFiles(this.#execution.state, threadName);
   }
 
-  /** Deletes what the thread keeps outside its store. */
-  async deleteFiles(): Promise<void> {
-    await rm(this.run.services.workspace.path, { recursive: true, force: true });
-    await eraseThreadMemories(this.#threadName, this.#execution.state.roles);
+  /** What it uses outside the store, so far. */
+  get files(): ThreadFiles {
+    const { run } = this;
+    return { workspaces: run.savedWorkspace === undefined ? [] : [this.workspace], memories: threadMemoryPaths(run) };
   }
 
   async load(handle: RunStore): Promise<void> {

@@ -23,6 +23,8 @@ export interface SavedExchange {
   readonly runId: string;
   readonly status: RunStatus;
   readonly usage: Usage;
+  /** The thread's folder as a path from the working folder of its process, if it has used one. */
+  readonly workspace: string | undefined;
   readonly messages: readonly Message[];
   readonly questions: readonly OpenQuestion[];
   /** Whether `cancel` or a newer message has ended it, and not a signal or the end of its process. */
@@ -66,6 +68,7 @@ export async function readExchange(handle: RunStore): Promise<SavedExchange | un
     runId: run.identity.id,
     status,
     usage: run.ledger.usage,
+    workspace: run.savedWorkspace,
     messages,
     questions,
     wasWithdrawn: () => lastStop()?.error === "ABORTED",

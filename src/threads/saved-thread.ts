@@ -1,3 +1,4 @@
+import { resolve } from "node:path";
 import { z } from "zod";
 import { sumDetails, type Usage, usageSchema } from "../run/budget/ledger.js";
 import { parseSnapshot } from "../run/snapshot.js";
@@ -9,10 +10,12 @@ import {
   type Store,
   type StoredRun,
 } from "../store/store.js";
+import { TroupeError } from "../util/errors.js";
 import { newId, shortHash } from "../util/ids.js";
 import { check } from "../util/validate.js";
 import { type ListedThread, noUsage } from "./request.js";
 import { peekIfSaved, readExchange } from "./saved-exchange.js";
+import { mergeFiles, noFiles, type ThreadFiles, threadFilesSchema } from "./thread-files.js";
 
 // A thread is a small record, an ordinary run for each exchange, and a record for each key. storage/README.md describes them.
 
@@ -27,6 +30,7 @@ const threadSchema = z.object({
   /** Of all exchanges before that one. */
   earlierUsage: usageSchema,
   updated: z.number(),
+  files: threadFilesSchema.optional(),
 });
 type ThreadRecord = z.infer<typeof threadSchema>;
 
@@ -97,6 +101,11 @@ export function isThreadRecord(name: string): boolean {
   return /^thread(-key)?\/[^/]+-[\da-f]{24}(\/|$)/.test(name);
 }
 
+/** For the name of a thread's own record: the name of that thread. */
+export function parseThreadName(name: string): string | undefined {
+  return /^thread\/([a-z\d-]+-[\da-f]{24})$/.exec(name)?.[1];
+}
+
 /** One thread in a store. Only the holder of its lock may change it. */
 export class SavedThread {
   readonly id: string;
@@ -106,9 +115,10 @@ export class SavedThread {
   readonly #store: Store;
   #record: ThreadRecord | undefined;
 
-  constructor(store: Store, id: string) {
+  /** A thread that is given by its `name` alone cannot be created. */
+  constructor(store: Store, id: string, name = safeName(id)) {
     this.id = id;
-    this.name = safeName(id);
+    this.name = name;
     this.handle = store.run(threadPrefix + this.name);
     this.#store = store;
   }
@@ -122,6 +132,10 @@ export class SavedThread {
     return this.#record?.earlierUsage ?? noUsage;
   }
 
+  get record(): Readonly<ThreadRecord> | undefined {
+    return this.#record;
+  }
+
   /** Call it first. With "load", this handle can then save the thread. */
   async read(how: "load" | "peek"): Promise<void> {
     const { handle } = this;
@@ -133,10 +147,20 @@ export class SavedThread {
       this.advance((await readExchange(this.exchange(this.last)))?.usage ?? noUsage);
   }
 
-  async createIfNew(): Promise<void> {
+  /** Where it has data outside the store. It does the `read`, and passes over damage, so that any thread can be deleted. */
+  async findFiles(): Promise<ThreadFiles> {
+    await this.read("peek").catch(ignoreDamage);
+    const files = this.#record?.files ?? noFiles;
+    if (files.workspaces.length > 0 || this.last === 0) return files;
+    // After a kill, only the exchange tells of a folder that it was the first to use.
+    const folder = (await readExchange(this.exchange(this.last)).catch(ignoreDamage))?.workspace;
+    return folder === undefined ? files : { ...files, workspaces: [resolve(folder, "../..")] };
+  }
+
+  async createIfNew(files: ThreadFiles): Promise<void> {
     if (this.#record) return;
     this.#record = { id: this.id, run: newIdentity(), last: 0, earlierUsage: noUsage, updated: 0 };
-    await this.save();
+    await this.save(files);
   }
 
   /** Makes the next exchange the latest. `usage` is that of the one before it. */
@@ -145,8 +169,12 @@ export class SavedThread {
     this.#record = { ...record, last: record.last + 1, earlierUsage: addUsage(record.earlierUsage, usage) };
   }
 
-  save(): Promise<void> {
-    return saveRecord(this.handle, { ...threadFormat, ...(this.#record as ThreadRecord), updated: Date.now() });
+  /** `used` are added to its files. */
+  save(used: ThreadFiles): Promise<void> {
+    const record = this.#record as ThreadRecord;
+    record.files = mergeFiles(record.files ?? noFiles, used);
+    record.updated = Date.now();
+    return saveRecord(this.handle, { ...threadFormat, ...record });
   }
 
   exchange(number: number): RunStore {
@@ -186,6 +214,10 @@ export class SavedThread {
     const fullName = `${prefix}${this.name}/${this.#record?.run.id.slice(0, 8)}/${name}`;
     return this.#store.run(fullName, { exactly: true, parent: this.handle });
   }
+}
+
+function ignoreDamage(error: unknown): undefined {
+  if (!(error instanceof TroupeError && error.code === "INVALID_SAVE")) throw error;
 }
 
 function parseRecord<T>(stored: StoredRun, format: { format: string; version: number }, schema: z.ZodType<T>): T {

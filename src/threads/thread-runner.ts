@@ -18,6 +18,7 @@ import {
 } from "./request.js";
 import { readExchange, readMessages, type SavedExchange } from "./saved-exchange.js";
 import { addUsage, listThreads, SavedThread } from "./saved-thread.js";
+import { deleteFiles, mergeFiles } from "./thread-files.js";
 
 export interface RunnerSettings {
   /** A store, or the path of a SQLite file. */
@@ -116,7 +117,8 @@ export class ThreadRunner {
 
   delete(id: string): Promise<boolean> {
     return this.#afterInterrupting(id, async (thread) => {
-      await (await this.#newExchange(thread)).deleteFiles();
+      const { workspace, files } = await this.#newExchange(thread);
+      await deleteFiles(thread.name, mergeFiles(await thread.findFiles(), { ...files, workspaces: [workspace] }));
       return thread.delete();
     });
   }
@@ -158,7 +160,7 @@ export class ThreadRunner {
     const defaults = { ...worker?.setup, ...definedIn(this.#settings.setup) };
     const { message: idea, n_round, budget = defaults.budget, context = defaults.context } = request;
     const { usage } = run.ledger;
-    await thread.createIfNew();
+    await thread.createIfNew(exchange.files);
     if (run.status !== "new") await exchange.supersede();
     else if (thread.last > 0)
       run.reporter.warn(
@@ -172,7 +174,7 @@ export class ThreadRunner {
     return thenTidy(exchange.launch({ idea, n_round }, { signal, budget, context }), async (hasResult) => {
       if (hasResult || (await handle.exists())) {
         thread.advance(usage);
-        await thread.save();
+        await thread.save(exchange.files);
       } else if (thread.last === 0) await thread.delete();
     });
   }
@@ -190,7 +192,9 @@ export class ThreadRunner {
     }
     if (run.status === "done") return exchange.doneResult();
     const { n_round, budget, context } = request;
-    return thenTidy(exchange.launch({ n_round }, { signal: hooks.signal, budget, context }), () => thread.save());
+    return thenTidy(exchange.launch({ n_round }, { signal: hooks.signal, budget, context }), () =>
+      thread.save(exchange.files),
+    );
   }
 
   async #newExchange({ name }: SavedThread, { worker }: CallHooks = {}): Promise<Exchange> {

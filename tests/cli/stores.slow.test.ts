@@ -1,6 +1,8 @@
-import { existsSync, readdirSync } from "node:fs";
+import { existsSync, readdirSync, renameSync } from "node:fs";
+import { Action, LongTermMemory, Role, Threads } from "troupe";
 import { sqliteStore } from "troupe/stores";
 import { expect, onTestFinished, test, vi } from "vitest";
+import { listNamespaces } from "../../src/memory/long-term-memory.js";
 import { runStore } from "../../src/store/select-store.js";
 import { troupe } from "../support/cli.js";
 import { chain, model, resumeCommand } from "../support/team-module.js";
@@ -83,6 +85,44 @@ test("--prune takes a thread as a whole, by its last use, and spares what is unf
   expect((await store.list()).filter((name) => !name.includes("/live-"))).toEqual([]);
   await threads.send("live", "again");
   expect([lastPrompt().includes("P1"), (await threads.get("live")).history.length]).toEqual([true, 6]);
+});
+
+test("a thread is deleted with its workspace and long-term memory, or the command says what it did not find", async () => {
+  const store = sqliteStore("runs.db");
+  onTestFinished(() => store.close());
+  const note = new Action({ name: "Note", run: (ctx) => ctx.workspace });
+  const longTermMemory = new LongTermMemory({ namespace: "Ann", path: "data/memory.db" });
+  const threads = new Threads(() => new Role({ name: "Ann", actions: [note], longTermMemory }), {
+    store,
+    workspace: "files",
+  });
+  const folderOf = async (id) => (await threads.send(id, "My locker code is tangerine.")).reply.content;
+  vi.useFakeTimers({ toFake: ["Date"], now: Date.now() - 31 * 86_400_000 });
+  await folderOf("old");
+  vi.useRealTimers();
+  const [busy, moved] = [await folderOf("busy"), await folderOf("moved")];
+  const idIn = (name) => /(\w+)-\w+$/.exec(name)[1];
+  const left = () => [
+    readdirSync("files/threads").map(idIn),
+    listNamespaces("data/memory.db").map(({ namespace }) => idIn(namespace)),
+  ];
+
+  expect((await inStore("runs", "--prune", "30d")).stderr).toBe("Deleted 0 runs and 1 thread.\n");
+  expect(left()).toEqual([
+    ["busy", "moved"],
+    ["busy", "moved"],
+  ]);
+
+  renameSync(moved, "elsewhere");
+  const names = await store.list("thread/");
+  const release = await store.run(names[0]).lock();
+  const { stdout } = await inStore("runs", "--json", "--delete", ...names).finally(release);
+  expect(JSON.parse(stdout)).toEqual({
+    deleted: [names[1]],
+    kept: [{ location: names[0], reason: expect.stringContaining("in use") }],
+    warnings: [{ location: names[1], message: expect.stringContaining(`${moved} was not found`) }],
+  });
+  expect([left(), existsSync(busy)]).toEqual([[["busy"], ["busy"]], true]);
 });
 
 test("--prune keeps a team.json that it cannot read, and a mistyped store is not created", async () => {

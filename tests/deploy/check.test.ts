@@ -10,6 +10,7 @@ import { checkRuns } from "../../src/deploy/check.js";
 import { openStore } from "../../src/store/select-store.js";
 import { migrate, newNames, oldNames, shop } from "../support/deploy.js";
 import { bytesOf } from "../support/fork.js";
+import { support } from "../support/threads.js";
 import { agent, edges, graph, node, save } from "../support/workflows.js";
 
 const storage = "runs/a";
@@ -213,6 +214,20 @@ test("of threads it checks each latest exchange, with their middleware", async (
   expect(await checkAll(threadsOf(newNames), store)).toMatchObject([{ verdict: "ask again", migrate }]);
   expect(await checkAll(threadsOf(newNames, { migrate }), store)).toMatchObject([{ verdict: "carry on", notes: [] }]);
   await store.close();
+});
+
+test("of a thread it judges by today's maxHistory, as a resume does", async () => {
+  const { threads, another, store, model } = support({ maxHistory: 4 });
+  for (const text of ["one", "two", "three", "four", "refund 1"]) await threads.send("t", text);
+  for (const [maxHistory, verdict, newCalls] of [
+    [4, "carry on", 0],
+    [200, "ask again", 1],
+  ] as const) {
+    expect(await checkAll(another({ maxHistory }), store)).toMatchObject([{ verdict }]);
+    const before = model.calls.length;
+    await another({ maxHistory }).resume("t");
+    expect(model.calls.length - before).toBe(newCalls);
+  }
 });
 
 test("a damaged run is refused, and a wrong migrate is the caller's mistake", async () => {

@@ -1,6 +1,6 @@
 import { existsSync, readdirSync } from "node:fs";
 import { dirname, resolve } from "node:path";
-import { Action, asTool, guard, Role, Team, Threads, TroupeError } from "troupe";
+import { Action, asTool, guard, LongTermMemory, Role, Team, Threads, TroupeError } from "troupe";
 import { sqliteStore } from "troupe/stores";
 import { scriptedModel, toolCall } from "troupe/testing";
 import { describe, expect, test } from "vitest";
@@ -56,7 +56,8 @@ describe("a thread", () => {
     const agent = (name, tools, more = {}) =>
       new Role({ name, actions: [new Action({ name: "Reply", instruction: "Reply.", tools })], ...more });
     const input = z.object({ task: z.string() });
-    const clerk = asTool(agent("Clerk", [], { longTermMemory: true }), { name: "clerk", description: "Asks.", input });
+    const longTermMemory = new LongTermMemory({ namespace: "Clerk", path: "clerk.db" });
+    const clerk = asTool(agent("Clerk", [], { longTermMemory }), { name: "clerk", description: "Asks.", input });
     const threads = new Threads(agent("Boss", [clerk]), { ...inMemory(), config: model.config });
     const recalls = async (id) => {
       await threads.send(id, "What is my locker code?");
@@ -65,7 +66,7 @@ describe("a thread", () => {
     await threads.send("one", "My locker code is tangerine.");
     expect([await recalls("two"), await recalls("one")]).toEqual([false, true]);
     for (const id of ["one", "two"]) await threads.delete(id);
-    expect(listNamespaces("storage/memory.db")).toEqual([]);
+    expect(listNamespaces("clerk.db")).toEqual([]);
   });
 
   test("is not made by a message that could not be taken", async () => {
