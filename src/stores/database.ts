@@ -1,6 +1,6 @@
 /**
  * SQL that both databases accept, and its values. It is written as for PostgreSQL, with `$1` for the first value and
- * `:now` for the database's clock in milliseconds. SQLite leaves out `for key share`.
+ * `:now` for the database's clock in milliseconds. SQLite leaves out `for key share`, and is quicker with a `limit 1`.
  */
 export type Statement = readonly [sql: string, ...values: (string | number | null)[]];
 
@@ -13,6 +13,9 @@ export interface Result {
 /**
  * The body of a transaction yields each statement, and is given its result. As a generator, it runs on SQLite with no
  * `await` in between, so the file is never locked while other code runs.
+ *
+ * Declare a body that runs often at the top level or as a method. V8 gives each new `function*` a prototype and hidden
+ * classes of its own, which keep all that it refers to alive until a full garbage collection.
  */
 export type Transaction<T> = Generator<Statement, T, Result>;
 

@@ -22,7 +22,7 @@ const firstClaim = `select token, held, expires - :now as remaining, process fro
 
 /** True while the lock with this token is held. It stays so until the transaction ends, which fences every write. */
 export const holdsLock = (token: string): string =>
-  `select 1 from troupe_locks where token = ${token} and held = 1 for key share`;
+  `select 1 from troupe_locks where token = ${token} and held = 1 limit 1 for key share`;
 
 /** Who holds the name, unless that process has ended or its lock has expired. */
 export async function findHolder(database: Database, name: string): Promise<Claim | undefined> {

@@ -26,7 +26,7 @@ const partsSchema = z.array(z.object({ content: z.string() }));
 const recordsSchema = z.array(z.object({ seq: bigintSchema, record: z.string() }));
 
 export async function isRunSaved(database: Database, name: string): Promise<boolean> {
-  const select = `select 1 from troupe_runs r where name = $1 and ${isSaved}`;
+  const select = `select 1 from troupe_runs r where name = $1 and ${isSaved} limit 1`;
   return (await database.query(select, encodeName(name))).rows.length > 0;
 }
 
@@ -41,7 +41,7 @@ export function* findRun(name: string): Transaction<RunRow | undefined> {
   const { rows } = yield [
     `select run, id, revision, parent, summary, ${lastWritten} as updated,
        (select coalesce(max(seq), 0) from troupe_entries e where e.run = r.run) as length
-     from troupe_runs r where name = $1`,
+     from troupe_runs r where name = $1 limit 1`,
     encodeName(name),
   ];
   return rows[0] ? runRowSchema.parse(rows[0]) : undefined;

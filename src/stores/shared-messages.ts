@@ -23,8 +23,13 @@ interface Reference {
   to: number;
 }
 
-/** The `seq` of saved messages, by their JSON after `n`. */
-export type SharedMessages = Map<string, number>;
+/** Saved messages by `keyOf`. Each is its JSON after `n`. */
+export type SharedMessages = Map<string, z.infer<typeof rowsSchema>[number]>;
+
+/** The start of a message's JSON, up to the end of its id. Hashing all of it would take longer than comparing it. */
+function keyOf(message: string): string {
+  return message.slice(0, message.indexOf('",'));
+}
 
 /** Gives the pieces with references in place of the remembered messages, and saves those that are not `known`. */
 export function* shareMessages(
@@ -43,11 +48,12 @@ export function* shareMessages(
       continue;
     }
     const message = pieces[++index] as string;
-    let seq = known.get(message);
+    const saved = known.get(keyOf(message));
+    let seq = saved?.message === message ? saved.seq : undefined;
     if (seq === undefined) {
       last ??= yield* lastSeq(parent);
       seq = ++last;
-      added.set(message, seq);
+      added.set(keyOf(message), { seq, message });
       yield ["insert into troupe_messages (run, seq, message) values ($1, $2, $3)", parent, seq, message];
     }
     const before = result.at(-1);
@@ -70,9 +76,9 @@ export function* withSharedMessages(
   const messages = new Map<number, string>();
   for (const { from, to } of rangesToRead(parts)) {
     const select = "select seq, message from troupe_messages where run = $1 and seq >= $2 and seq <= $3";
-    for (const { seq, message } of rowsSchema.parse((yield [select, parent, from, to]).rows)) {
-      messages.set(seq, message);
-      known.set(message, seq);
+    for (const row of rowsSchema.parse((yield [select, parent, from, to]).rows)) {
+      messages.set(row.seq, row.message);
+      known.set(keyOf(row.message), row);
     }
   }
   function expand({ n, from, to }: Reference): string {
@@ -91,7 +97,7 @@ export function withoutSharedMessages(parts: readonly string[]): string[] {
 }
 
 function* lastSeq(parent: number): Transaction<number> {
-  const { rows } = yield ["select coalesce(max(seq), 0) as last from troupe_messages where run = $1", parent];
+  const { rows } = yield ["select coalesce(max(seq), 0) as last from troupe_messages where run = $1 limit 1", parent];
   return lastSchema.parse(rows[0]).last;
 }
 

@@ -25,12 +25,23 @@ interface Known extends Pick<RunRow, "run" | "revision" | "parent"> {
   length: number;
   /** Whether this handle made that revision. */
   readonly isOwn: boolean;
+  /** The lock under which it was loaded. */
+  readonly loadedUnder?: Lock;
+}
+
+interface Opened {
+  readonly known: Known;
+  readonly hasSnapshot: boolean;
 }
 
 /** From an `open` to its `close`. */
 interface Writer {
   readonly lock: Lock;
-  readonly known: Known;
+  /** The id of the run, and the revision that this writer gives it. */
+  readonly id: string;
+  readonly revision: string;
+  /** Absent until the run is opened in the database. */
+  known?: Known;
   /** Records that wait for the write before them, and are then sent together. */
   batch?: { readonly records: string[]; length: number; readonly written: Promise<void> };
   queue: Promise<unknown>;
@@ -101,7 +112,8 @@ export class SqlRunStore implements RunStore {
       : await findHolder(this.#database, await lockNameOf(this.#database, this.name));
     if (holder) throw inUseError(this.#database, this.name, holder);
     const { row, stored } = await this.#database.transaction("read", () => this.#read(options));
-    this.#known = { run: row.run, parent: row.parent, revision: row.revision, length: row.length, isOwn: false };
+    const { run, parent, revision, length } = row;
+    this.#known = { run, parent, revision, length, isOwn: false, loadedUnder: this.#lock };
     return stored;
   }
 
@@ -112,11 +124,13 @@ export class SqlRunStore implements RunStore {
 
   async open({ id }: RunIdentity): Promise<boolean> {
     const lock = this.#lock ?? (await this.#takeLock());
+    const writer: Writer = { lock, id, revision: randomUUID(), queue: Promise.resolve() };
+    // In these cases nobody else can have taken the name, so the first write opens it, which saves a transaction.
+    const isPart = lock === this.#lock && lock !== this.#ownLock;
+    const canWait = this.#known ? this.#known.loadedUnder === lock : isPart;
     try {
-      const revision = randomUUID();
-      const { known, hasSnapshot } = await this.#write(lock, () => this.#open(id, revision));
-      this.#known = known;
-      this.#writer = { lock, known, queue: Promise.resolve() };
+      const hasSnapshot = canWait ? this.#known !== undefined : (await this.#openNow(writer)).hasSnapshot;
+      this.#writer = writer;
       return hasSnapshot;
     } catch (error) {
       if (lock !== this.#lock) await lock.release();
@@ -144,16 +158,12 @@ export class SqlRunStore implements RunStore {
 
   async saveSnapshot(pieces: Iterable<string>): Promise<void> {
     const writer = this.#requireWriter();
-    const { run, parent } = writer.known;
-    const [whole, shared] = [[...pieces], this.#shared];
+    const whole = [...pieces];
     await enqueue(writer, async () => {
-      const added = await this.#write(writer.lock, function* () {
-        const shorter = parent === null ? undefined : yield* shareMessages(parent, whole, shared);
-        yield* replaceSnapshot(run, shorter?.pieces ?? whole);
-        return shorter?.added ?? [];
-      });
+      const { known, added } = await this.#write(writer.lock, () => this.#saveSnapshot(writer, whole));
       // Only now are they committed.
-      for (const [message, seq] of added) shared.set(message, seq);
+      this.#known = writer.known = known;
+      for (const [key, saved] of added ?? []) this.#shared.set(key, saved);
     });
   }
 
@@ -213,11 +223,18 @@ export class SqlRunStore implements RunStore {
     };
   }
 
-  *#open(id: string, revision: string): Transaction<{ known: Known; hasSnapshot: boolean }> {
+  async #openNow(writer: Writer): Promise<Opened> {
+    const opened = await this.#write(writer.lock, () => this.#open(writer));
+    this.#known = writer.known = opened.known;
+    return opened;
+  }
+
+  *#open({ id, revision }: Writer): Transaction<Opened> {
     const known = this.#known;
     const row = yield* findRun(this.name);
     if (!known) {
-      if (isSaved(row)) {
+      // It has this revision if the transaction is run again after its commit.
+      if (isSaved(row) && row.revision !== revision) {
         const remedy = "To resume it, give that name as recoverPath. Otherwise choose another name, or delete it.";
         throw this.#refusal(`Another run is saved under this name. ${remedy}`);
       }
@@ -232,15 +249,24 @@ export class SqlRunStore implements RunStore {
     if (!isUnchanged && row.revision !== revision)
       throw this.#refusal("It was changed by someone else since it was loaded. Load it again with recoverPath.");
     yield ["update troupe_runs set revision = $2 where run = $1", row.run, revision];
-    return { known: { ...known, revision, isOwn: true }, hasSnapshot: isSaved(row) };
+    const { run, parent, length } = known;
+    return { known: { run, parent, revision, length, isOwn: true }, hasSnapshot: isSaved(row) };
+  }
+
+  *#saveSnapshot(writer: Writer, pieces: readonly string[]): Transaction<{ known: Known; added?: SharedMessages }> {
+    const known = writer.known ?? (yield* this.#open(writer)).known;
+    const shorter = known.parent === null ? undefined : yield* shareMessages(known.parent, pieces, this.#shared);
+    yield* replaceSnapshot(known.run, shorter?.pieces ?? pieces);
+    return { known, added: shorter?.added };
   }
 
   async #appendAll(writer: Writer, records: readonly string[]): Promise<void> {
     if (writer.batch?.records === records) writer.batch = undefined;
     if (writer.failure) throw writer.failure;
-    const { known, lock } = writer;
+    const { token } = writer.lock;
     try {
-      const { changes } = await this.#database.query(...appendRecords(known.run, known.length, lock.token, records));
+      const known = writer.known ?? (await this.#openNow(writer)).known;
+      const { changes } = await this.#database.query(...appendRecords(known.run, known.length, token, records));
       if (changes === 0) throw this.#lostError();
       known.length += records.length;
     } catch (error) {
@@ -251,11 +277,12 @@ export class SqlRunStore implements RunStore {
 
   /** A transaction that changes nothing unless the lock is still held. */
   #write<T>(lock: Lock, body: () => Transaction<T>): Promise<T> {
-    const lostError = (): TroupeError => this.#lostError();
-    return this.#database.transaction("write", function* () {
-      if ((yield [holdsLock("$1"), lock.token]).rows.length === 0) throw lostError();
-      return yield* body();
-    });
+    return this.#database.transaction("write", () => this.#ifHeld(lock, body));
+  }
+
+  *#ifHeld<T>(lock: Lock, body: () => Transaction<T>): Transaction<T> {
+    if ((yield [holdsLock("$1"), lock.token]).rows.length === 0) throw this.#lostError();
+    return yield* body();
   }
 
   #requireWriter(): Writer {

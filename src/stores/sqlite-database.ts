@@ -27,9 +27,7 @@ export class SqliteDatabase implements Database {
 
   query(...statement: Statement): Promise<Result> {
     if (isSelect(statement[0])) return this.#use((connection) => connection.execute(statement));
-    return this.transaction("write", function* (): Transaction<Result> {
-      return yield statement;
-    });
+    return this.transaction("write", () => only(statement));
   }
 
   transaction<T>(mode: "read" | "write", body: () => Transaction<T>): Promise<T> {
@@ -103,9 +101,11 @@ export class SqliteDatabase implements Database {
   }
 }
 
+type Prepared = (values: unknown[]) => Result;
+
 class Connection {
   readonly #driver: Libsql.Database;
-  readonly #prepared = new Map<string, Libsql.Statement<unknown[]>>();
+  readonly #prepared = new Map<string, Prepared>();
 
   constructor(driver: Libsql.Database) {
     this.#driver = driver;
@@ -121,15 +121,25 @@ class Connection {
   }
 
   execute([sql, ...values]: Statement): Result {
-    const statement = this.#prepared.get(sql) ?? this.#driver.prepare(translate(sql));
-    this.#prepared.set(sql, statement);
-    return isSelect(sql)
-      ? { rows: statement.all(values), changes: 0 }
-      : { rows: [], changes: statement.run(values).changes };
+    return (this.#prepared.get(sql) ?? this.#prepare(sql))(values);
+  }
+
+  #prepare(sql: string): Prepared {
+    const translated = translate(sql);
+    const statement = this.#driver.prepare(translated);
+    const isOneRow = translated.endsWith(" limit 1");
+    const select = (values: unknown[]): unknown[] =>
+      isOneRow ? [statement.get(values)].filter(Boolean) : statement.all(values);
+    const prepared: Prepared = isSelect(sql)
+      ? (values) => ({ rows: select(values), changes: 0 })
+      : (values) => ({ rows: [], changes: statement.run(values).changes });
+    this.#prepared.set(sql, prepared);
+    return prepared;
   }
 
   transaction<T>(mode: "read" | "write", body: Transaction<T>): T {
     // A transaction that takes the write lock midway could not wait for another process.
+    // It is not prepared, since the driver leaves a prepared statement running if the file is busy.
     this.#driver.exec(mode === "write" ? "begin immediate" : "begin");
     try {
       let step = body.next();
@@ -146,6 +156,10 @@ class Connection {
     this.#prepared.clear();
     this.#driver.close();
   }
+}
+
+function* only(statement: Statement): Transaction<Result> {
+  return yield statement;
 }
 
 /** It refuses another program's database, and a newer version. */

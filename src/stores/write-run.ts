@@ -20,7 +20,7 @@ export function* insertRun(name: string, id: string, revision: string, parent: n
     Date.now(),
     parent,
   ];
-  const { rows } = yield ["select run from troupe_runs where name = $1", saved];
+  const { rows } = yield ["select run from troupe_runs where name = $1 limit 1", saved];
   return keySchema.parse(rows[0]).run;
 }
 

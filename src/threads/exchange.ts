@@ -76,7 +76,7 @@ export class Exchange {
   async launch(input: TeamInput, options: LaunchOptions): Promise<ThreadResult> {
     beginAsExchange(this.#execution.state, this.#start);
     // A role that this message does not wake may be woken by the next.
-    const result = await launch(this.#execution, { ...input, mayGoOn: true, thread: this.#start }, options);
+    const result = await launch(this.#execution, { mayGoOn: true, thread: this.#start, ...input }, options);
     return toResult(result, result.history, result.questions);
   }
 
@@ -121,14 +121,14 @@ export class Exchange {
     const next = carryOver(state, work, this.#maxHistory);
 
     this.#start = {
-      ...this.#start,
+      maxHistory: this.#start.maxHistory,
       handedTo: state.handoffs.handedTo,
       summaries: next.summaries.length > 0 ? next.summaries : undefined,
       followsRefusal: work.refusalsInARow > 0 || undefined,
     };
     const { savedWorkspace: workspace } = run;
-    const fresh = { ...newIdentity(), status: "new", entries: 0, budget: {}, spent: new Ledger().spent } as const;
-    restoreRun(run, { ...fresh, workspace, warnings: this.#loadWarnings }, []);
+    const fresh = { status: "new", entries: 0, budget: {}, spent: new Ledger().spent } as const;
+    restoreRun(run, { workspace, warnings: this.#loadWarnings, ...fresh, ...newIdentity() }, []);
     for (const { code, message } of next.warnings) run.reporter.warn({}, code, message);
     Object.assign(state, { history: [], ideas: [], round: 0, limit: undefined, isIdeaFinished: false });
     state.roundOf.clear();

@@ -21,6 +21,7 @@ import { mergeFiles, noFiles, type ThreadFiles, threadFilesSchema } from "./thre
 
 const threadFormat = { format: "troupe-thread", version: 1 } as const;
 const keyFormat = { format: "troupe-thread-key", version: 1 } as const;
+type Format = typeof threadFormat | typeof keyFormat;
 
 const threadSchema = z.object({
   id: z.string(),
@@ -166,7 +167,8 @@ export class SavedThread {
   /** Makes the next exchange the latest. `usage` is that of the one before it. */
   advance(usage: Usage): void {
     const record = this.#record as ThreadRecord;
-    this.#record = { ...record, last: record.last + 1, earlierUsage: addUsage(record.earlierUsage, usage) };
+    record.last += 1;
+    record.earlierUsage = addUsage(record.earlierUsage, usage);
   }
 
   /** `used` are added to its files. */
@@ -174,7 +176,7 @@ export class SavedThread {
     const record = this.#record as ThreadRecord;
     record.files = mergeFiles(record.files ?? noFiles, used);
     record.updated = Date.now();
-    return saveRecord(this.handle, { ...threadFormat, ...record });
+    return saveRecord(this.handle, threadFormat, record);
   }
 
   exchange(number: number): RunStore {
@@ -189,7 +191,7 @@ export class SavedThread {
   async saveKey(key: string, exchange: number, runId: string): Promise<void> {
     const handle = this.#keyHandle(key);
     const run = (await handle.exists()) ? parseRecord(await handle.load(), keyFormat, keySchema).run : newIdentity();
-    await saveRecord(handle, { ...keyFormat, run, exchange, runId });
+    await saveRecord(handle, keyFormat, { run, exchange, runId });
   }
 
   /** Its own record goes first, so the thread is never half there. The SQL stores delete its parts with that. */
@@ -220,14 +222,18 @@ function ignoreDamage(error: unknown): undefined {
   if (!(error instanceof TroupeError && error.code === "INVALID_SAVE")) throw error;
 }
 
-function parseRecord<T>(stored: StoredRun, format: { format: string; version: number }, schema: z.ZodType<T>): T {
+function parseRecord<T>(stored: StoredRun, format: Format, schema: z.ZodType<T>): T {
   return check(schema, parseSnapshot(stored, format), `${stored.snapshotLocation} is damaged`, "INVALID_SAVE");
 }
 
-async function saveRecord<Saved extends { run: RunIdentity }>(handle: RunStore, record: Saved): Promise<void> {
+async function saveRecord(
+  handle: RunStore,
+  { format, version }: Format,
+  record: ThreadRecord | KeyRecord,
+): Promise<void> {
   await handle.open(record.run);
   try {
-    await handle.saveSnapshot([`${JSON.stringify(record)}\n`]);
+    await handle.saveSnapshot([`${JSON.stringify({ format, version, ...record })}\n`]);
   } finally {
     await handle.close();
   }

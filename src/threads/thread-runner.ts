@@ -32,8 +32,8 @@ export interface RunnerSettings {
 export interface CallHooks {
   /** Ends the wait for the thread too, and the message is then not taken. */
   readonly signal?: AbortSignal;
-  /** Stops only the exchange. */
-  readonly cancelled?: AbortSignal;
+  /** Stops only the exchange. The runner aborts it too, for whatever else stops that. */
+  readonly cancel?: AbortController;
   readonly onEvent?: (event: RunEvent) => void;
   /** Set on a worker. `isRetry` says that another worker began this call, and did not finish it. */
   readonly worker?: { readonly setup: CheckedSetup; readonly isRetry: boolean; onRun(run: AgentRun): void };
@@ -56,19 +56,18 @@ export class ThreadRunner {
 
   async run(request: ThreadRequest, hooks: CallHooks): Promise<ThreadResult> {
     const thread = new SavedThread(this.#store, request.id);
-    const stop = new AbortController();
+    const { signal, cancel: stop = new AbortController(), onEvent, worker } = hooks;
     const abort = (): void => stop.abort();
-    const signals = [hooks.signal, hooks.cancelled].filter((signal) => signal !== undefined);
-    for (const signal of signals) signal.addEventListener("abort", abort);
-    if (signals.some(({ aborted }) => aborted)) abort();
+    signal?.addEventListener("abort", abort);
+    if (signal?.aborted) abort();
     try {
-      const lock = { signal: hooks.signal, onInterrupt: abort };
-      return await withLock(thread, lock, () => this.#run(thread, request, { ...hooks, signal: stop.signal }));
+      const lock = { signal, onInterrupt: abort };
+      return await withLock(thread, lock, () => this.#run(thread, request, { signal: stop.signal, onEvent, worker }));
     } catch (error) {
-      if (hooks.signal?.aborted && error === hooks.signal.reason) return notTaken();
+      if (signal?.aborted && error === signal.reason) return notTaken();
       throw error;
     } finally {
-      for (const signal of signals) signal.removeEventListener("abort", abort);
+      signal?.removeEventListener("abort", abort);
     }
   }
 

@@ -195,7 +195,7 @@ export class Threads {
     const request = given.context ? { ...given, context: freezeContext(given.context) } : given;
     const calls = this.#open.get(request.id) ?? new Set();
     const cancel = new AbortController();
-    const all = { ...hooks, cancelled: cancel.signal };
+    const all = { cancel, ...hooks };
     const work = this.#cluster
       ? this.#callWorker(this.#cluster, request, all, [...calls].at(-1))
       : this[threadsKey](request, all);
@@ -218,7 +218,7 @@ export class Threads {
     await earlier?.ended;
     // With a key, a worker that takes over finds the exchange, and does not add the message again.
     const request = { ...given, key: given.key ?? newId() };
-    const signals = [hooks.signal, hooks.cancelled].filter((signal) => signal !== undefined);
+    const signals = [hooks.signal, hooks.cancel?.signal].filter((signal) => signal !== undefined);
     const result = await runOnCluster(cluster, request, signals, hooks.onEvent);
     return result ?? (await this[findKey](request)) ?? notTaken();
   }
@@ -235,7 +235,7 @@ function checkId(id: string): string {
 /** It is checked before the thread is touched, so that a bad one withdraws nothing. */
 function newMessage(input: string | ThreadMessage, send_to: ThreadSendOptions["send_to"]): Message {
   const given = typeof input === "string" ? { content: input } : isMessage(input) ? contentOf(input) : input;
-  const message = toMessage({ ...checkOptions(schemas().message, given, "The message"), send_to });
+  const message = toMessage({ send_to, ...checkOptions(schemas().message, given, "The message") });
   if (message.content.trim() !== "" || hasAttachments(message)) return message;
   throw new TroupeError("INVALID_ARGUMENT", "The message is empty. Give it text, an image or a file.");
 }
