@@ -6,8 +6,11 @@ import { isTeam } from "../history/saved.js";
 import { isContainer, isEffect } from "../run/entries.js";
 import { outermostOf, segmentOf } from "../run/paths.js";
 import type { RunStore, StoredRun } from "../store/store.js";
+import { madeMigration } from "../team/migration/migration.js";
 import { initialStates } from "../team/nested/nested-team.js";
 import type { TeamState } from "../team/team-state.js";
+import { carryOver } from "../threads/carry-over.js";
+import { readWork } from "../threads/exchange-work.js";
 import { messageOf } from "../util/errors.js";
 import { isPlainObject } from "../util/json.js";
 import { NewWork, type SavedWork } from "./new-work.js";
@@ -40,12 +43,15 @@ export async function dryResume(served: ProgramRun, store: RunStore, stored: Sto
   }
 
   const thread = history.entries.findLast((entry) => entry.kind === "start")?.value.thread;
-  // It decides what a prompt holds. A resume has today's, and a file that exports only the team does not tell that.
-  if (team && thread) beginAsExchange(team, { maxHistory: served.maxHistory ?? thread.maxHistory });
+  const savedMax = thread?.maxHistory ?? Infinity;
+  // A file that exports only the team does not tell today's.
+  const { maxHistory = savedMax } = served;
+  if (team && thread) beginAsExchange(team, { maxHistory });
 
   const questions = run.services.questions.saved;
   const work = new NewWork(run, savedWork(run, team), team && openActions(team));
   const problems = team ? workOfUnhiredRoles(team, history) : [];
+  if (team && thread && maxHistory < savedMax) problems.push(...forgottenMessages(team, history, savedMax, maxHistory));
   // Only so that the workspace is found from its folder. The services take it away again.
   run.store = store;
   const services = useCheckServices(run, history, () => work.holdTool());
@@ -113,6 +119,18 @@ function workOfUnhiredRoles(team: TeamState, { saved }: RunHistory): Problem[] {
     .filter((cause) => !team.roles.some(({ watch }) => watch.includes(cause)))
     .map((cause) => `A message of ${cause} is yet to be delivered, and no role watches that any more.`);
   return [...unhired, ...unwatched].map((reason) => ({ verdict: "ask again", reason }));
+}
+
+/** What the next message of a thread takes from its roles with no summary, only because `maxHistory` is now lower. */
+function forgottenMessages(team: TeamState, { entries }: RunHistory, savedMax: number, maxHistory: number): Problem[] {
+  const work = readWork(entries, team.run.identity.id, madeMigration(team.run));
+  const before = carryOver(team, work, savedMax).memories;
+  return [...carryOver(team, work, maxHistory).memories].flatMap(([name, { length }]): Problem[] => {
+    const remembered = before.get(name)?.length ?? 0;
+    if (length >= remembered) return [];
+    const reason = `${name} remembers ${remembered} messages. With maxHistory ${maxHistory}, the thread's next message makes it forget most of them, with no summary.`;
+    return [{ verdict: "ask again", reason, remedy: "Keep maxHistory as it was, or accept the loss." }];
+  });
 }
 
 /** Collects the services that the code reads, if the file gives none. They may be given only to `run`. */

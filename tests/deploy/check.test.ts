@@ -216,18 +216,15 @@ test("of threads it checks each latest exchange, with their middleware", async (
   await store.close();
 });
 
-test("of a thread it judges by today's maxHistory, as a resume does", async () => {
-  const { threads, another, store, model } = support({ maxHistory: 4 });
-  for (const text of ["one", "two", "three", "four", "refund 1"]) await threads.send("t", text);
-  for (const [maxHistory, verdict, newCalls] of [
-    [4, "carry on", 0],
-    [200, "ask again", 1],
-  ] as const) {
-    expect(await checkAll(another({ maxHistory }), store)).toMatchObject([{ verdict }]);
-    const before = model.calls.length;
-    await another({ maxHistory }).resume("t");
-    expect(model.calls.length - before).toBe(newCalls);
-  }
+test.each([
+  [20, "carry on", []],
+  [4, "ask again", ["HISTORY_TRIMMED"]],
+])("a thread whose maxHistory is lowered to %d gets %s, as its next message shows", async (max, verdict, codes) => {
+  const { threads, another, store } = support();
+  for (let n = 0; n < 28; n++) await threads.send("t", `hello ${n}`);
+  const deployed = another({ maxHistory: max });
+  expect(await checkAll(deployed, store, { all: true })).toMatchObject([{ verdict }]);
+  expect((await deployed.send("t", "again")).warnings.map(({ code }) => code)).toEqual(codes);
 });
 
 test("a damaged run is refused, and a wrong migrate is the caller's mistake", async () => {
