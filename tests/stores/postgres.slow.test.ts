@@ -11,6 +11,7 @@ import { testProcesses } from "../support/store-processes.js";
 import { saved, valuesIn } from "../support/stores.js";
 import { chain, model } from "../support/team-module.js";
 import { role, team } from "../support/teams.js";
+import { support } from "../support/threads.js";
 
 describe.runIf(hasPostgres)("PostgreSQL", () => {
   const postgres = usePostgres();
@@ -73,6 +74,10 @@ describe.runIf(hasPostgres)("PostgreSQL", () => {
     isFlaky = true;
     await saved(await saved(store.run("here"), "one", [1, 2]), "one", [3]);
     expect(valuesIn(await connect().run("here").load())).toEqual([1, 2, 3]);
+
+    const { threads, model } = support({ store });
+    for (const text of ["one", "two"]) expect((await threads.send("t", text, { key: text })).warnings).toEqual([]);
+    expect([(await threads.get("t")).history.length, model.calls.length]).toEqual([4, 2]);
   });
 
   test("the password is in no error, no printed store and no saved run", async () => {

@@ -53,6 +53,21 @@ test("a write waits for another connection's, and lets other code run meanwhile"
   expect(valuesIn(await connect().run("here").load())).toEqual([1, 2]);
 });
 
+test("a part that is opened by its first write overwrites no run, and is fenced", async () => {
+  const store = connect();
+  const parent = await saved(store.run("parent"), "one", []);
+  const release = await parent.lock();
+  await saved(store.run("part", { parent }), "two", [1]);
+  const [same, late] = [store.run("part", { parent }), store.run("late", { parent })];
+  for (const part of [same, late]) await part.open(run("three"));
+  await expect(same.saveSnapshot(["{}"])).rejects.toMatchObject({ code: "STORAGE_IN_USE" });
+  await expect(same.append("{}")).rejects.toMatchObject({ code: "STORAGE_IN_USE" });
+  query("delete from troupe_locks");
+  await expect(late.saveSnapshot(["{}"])).rejects.toThrow("lost its lock");
+  await release();
+  expect([await store.list(), valuesIn(await store.run("part").load())]).toEqual([["parent", "part"], [1]]);
+});
+
 test.runIf(process.platform !== "win32")("a write to a file that was deleted fails", async () => {
   const writer = connect().run("here");
   await writer.open(run("one"));
