@@ -51,7 +51,8 @@ export class ConfigReader {
     const found = new Map<Key, ValueWithPath>();
     for (const [written, item] of this.entries(value, path)) {
       const here = [...path, written];
-      const key = keys.find((name) => normalizeName(name) === normalizeName(written));
+      const key =
+        keys.find((name) => name === written) ?? keys.find((name) => normalizeName(name) === normalizeName(written));
       if (key && found.has(key)) throw this.invalid(here, `${key} is set twice. Keep one.`);
       if (key && !isEmpty(item)) found.set(key, [item, here]);
       if (key || unused.includes(written.toLowerCase())) continue;
