@@ -46,11 +46,10 @@ export class Services {
     this.workspace = new RunWorkspace(run, () => config().workspace);
     this.sandbox = new RunSandbox(run, this, () => config().sandbox);
     this.tools = new RunTools(run, this, () => config().mcpServers);
-    this.createModels = (configs) =>
-      createModels(run, configs, {
-        canAsk: () => canAskOnTerminal(run),
-        saysYes: (question) => confirmOnTerminal(run, "Model", question),
-      });
+    const saysYes = (question: string): Promise<boolean> => confirmOnTerminal(run, "Model", question);
+    const terminal = { canAsk: () => canAskOnTerminal(run), saysYes };
+    const create = (configs: readonly ConfigInput[]): Models => createModels(run, configs, terminal);
+    this.createModels = create;
   }
 
   get models(): Models {

@@ -1,5 +1,6 @@
 import { capabilitiesOf, findVendor } from "../config/api-types.js";
 import type { LlmBlock, LlmSettings } from "../config/schema.js";
+import { outsideRuns } from "../run/run.js";
 import type { ModelUsage } from "./provider.js";
 
 export type Pricer = (usage: ModelUsage) => number;
@@ -10,7 +11,8 @@ const pricers = new WeakMap<LlmSettings, Promise<Pricer | undefined>>();
 
 /** How to price a model's calls in US dollars, or undefined if its price is unknown. */
 export function loadPricer(llm: LlmSettings): Promise<Pricer | undefined> {
-  const pricer = pricers.get(llm) ?? findPricer(llm);
+  // A promise refers to the run in which it was made, and would keep that until a full garbage collection.
+  const pricer = pricers.get(llm) ?? outsideRuns(() => findPricer(llm));
   pricers.set(llm, pricer);
   return pricer;
 }

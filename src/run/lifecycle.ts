@@ -82,10 +82,8 @@ async function startAndStop<Services>(root: Step<Services>, hooks: RunHooks<Serv
   let stop: Stop;
   try {
     const context = run.context === run.recordedContext ? undefined : run.context;
-    await saver.start(
-      { ...run.ledger.start(), context, hasMiddleware: run.hasMiddleware, ...settings },
-      isSnapshotCurrent,
-    );
+    const start = Object.assign({}, run.ledger.start(), { context, hasMiddleware: run.hasMiddleware }, settings);
+    await saver.start(start, isSnapshotCurrent);
     reporter.emit({}, { type: "runStart", storage: store?.location ?? false });
     reportStoreWarnings(run);
     run.phase = "scheduling";

@@ -120,13 +120,15 @@ export class Run<Services = unknown> {
       }
       if (kind === "stop") this.status = value.reason;
     });
-    this.reporter.onWarning = (warning) => {
+    // V8 keeps a function that is assigned straight to a property, and so the run, until a full garbage collection.
+    const saveWarning: Reporter["onWarning"] = (warning) => {
       // At other times the next snapshot has it. Later, because a warning may be raised in the middle of a write.
       queueMicrotask(() => {
         if (this.store && this.isRunning && this.status === "running")
           void this.journal.append({ kind: "warning", value: warningToSave(warning) });
       });
     };
+    this.reporter.onWarning = saveWarning;
     this.services = createServices(this);
   }
 

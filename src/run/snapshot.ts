@@ -32,7 +32,8 @@ export function saveRun(run: Run): SavedRun {
   const { identity, status, journal, ledger, savedWorkspace, reporter, context, hasMiddleware } = run;
   const { warnings } = reporter;
   return {
-    ...identity,
+    id: identity.id,
+    started: identity.started,
     status,
     entries: journal.length,
     ...ledger.limits,
@@ -122,7 +123,7 @@ export function entriesAfter(saved: SavedRun, stored: StoredRun, values: EntrySc
   const { journal } = stored;
   if (!journal) return [];
   assertOneRun(saved, stored);
-  const schemas = { ...kernelEntries, ...values };
+  const schemas = Object.assign({}, kernelEntries, values);
   // From the end, so that a long run that stopped cleanly has nothing to parse.
   const first = journal.records.findLastIndex((record) => numberOfRecord(record) <= saved.entries) + 1;
   const reader = new RepeatReader();

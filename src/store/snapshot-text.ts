@@ -14,33 +14,31 @@ const itemStart = '    {"';
 
 /** A list item that is formatted already: its number `n`, and its JSON after that. Each of the two becomes a piece. */
 export type FormattedItem = readonly [n: number, rest: string];
+type Lists = Record<string, readonly (object | FormattedItem)[]>;
 
 /** The text of a snapshot, in pieces. `head` is read now. The items of `lists` are read later, and must not change. */
-export function formatSnapshot(
-  head: object,
-  lists: Record<string, readonly (object | FormattedItem)[]>,
-  conceal: (json: string) => string,
-): Iterable<string> {
+export function formatSnapshot(head: object, lists: Lists, conceal: (json: string) => string): Iterable<string> {
   // A list with one name goes on one line. No text can match, as JSON escapes its line breaks.
   const start = withinSizeLimit("the state of the run", () =>
     conceal(JSON.stringify(head, null, 2).replace(/\[\n +("[^\n]{0,60}")\n +\]/g, "[$1]")),
   );
-  function* pieces(): Generator<string> {
-    yield start.slice(0, -"\n}".length);
-    for (const [key, items] of Object.entries(lists)) {
-      yield `,\n  "${key}": [`;
-      const what = `one of the run's ${key}`;
-      const repeats = new RepeatWriter({ withChecksums: true });
-      for (const [index, item] of items.entries()) {
-        const lineStart = index > 0 ? ",\n    " : "\n    ";
-        if (Array.isArray(item)) yield* [`${lineStart}{"n":${item[0]},`, item[1]];
-        else yield lineStart + repeats.shorten(withinSizeLimit(what, () => conceal(JSON.stringify(item))));
-      }
-      yield "\n  ]";
+  return pieces(start, lists, conceal);
+}
+
+function* pieces(start: string, lists: Lists, conceal: (json: string) => string): Generator<string> {
+  yield start.slice(0, -"\n}".length);
+  for (const [key, items] of Object.entries(lists)) {
+    yield `,\n  "${key}": [`;
+    const what = `one of the run's ${key}`;
+    const repeats = new RepeatWriter({ withChecksums: true });
+    for (const [index, item] of items.entries()) {
+      const lineStart = index > 0 ? ",\n    " : "\n    ";
+      if (Array.isArray(item)) yield* [`${lineStart}{"n":${item[0]},`, item[1]];
+      else yield lineStart + repeats.shorten(withinSizeLimit(what, () => conceal(JSON.stringify(item))));
     }
-    yield "\n}\n";
+    yield "\n  ]";
   }
-  return pieces();
+  yield "\n}\n";
 }
 
 /** The JSON value of a snapshot. One that fits in a string may have any layout. */

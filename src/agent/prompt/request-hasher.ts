@@ -68,7 +68,7 @@ export class RequestHasher {
         const hashes = this.#update(checkpoint, unhashedJson(start, chat, checkpoint).slice(0, -closingLength));
         const isLateSystem = ({ role }: PromptPart, index: number): boolean =>
           role === "system" && (parts[offset + index - 1]?.role ?? "system") !== "system";
-        return { ...hashes, open, hasLateSystem: checkpoint.hasLateSystem || chunk.some(isLateSystem) };
+        return { open, hasLateSystem: checkpoint.hasLateSystem || chunk.some(isLateSystem), ...hashes };
       },
     });
   }

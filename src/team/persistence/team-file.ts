@@ -102,9 +102,7 @@ export function teamSnapshot(
   function saveMember(member: RoleState): TeamFile["roles"][number] {
     const { role, saved, joined, data, plan, committedLength, inbox, turns, turn, nextStep } = member;
     const steps = turn ? run.journal.finishedWithin(segmentOf(nextStep)) : [];
-    return {
-      ...(saved ?? describe(role)),
-      ...(joined && { joined }),
+    return Object.assign({}, saved ?? describe(role), joined ? { joined } : undefined, {
       absent: team.absent.has(role.name) || undefined,
       state: isSameJson({}, data.value) ? undefined : (data.value as Record<string, unknown>),
       plan: plan.value as Plan | undefined,
@@ -123,16 +121,17 @@ export function teamSnapshot(
         held: rangesOf(turn.held),
         steps: steps.length > 0 ? steps : undefined,
       },
-    };
+    });
   }
 
   const questions = run.services.questions.saved;
   const head: Omit<TeamFile, "messages"> = {
-    ...teamFormat,
+    format: teamFormat.format,
+    version: teamFormat.version,
     idea: ideas[0] && run.secrets.scrub(ideas[0].content).slice(0, 200),
     ideas: rangesOf(ideas),
     ideaFinished: team.isIdeaFinished || undefined,
-    run: { ...saveRun(run), workspace: workspace ?? run.savedWorkspace },
+    run: Object.assign(saveRun(run), { workspace: workspace ?? run.savedWorkspace }),
     schedule: team.schedule,
     round: team.round,
     limit: team.limit,

@@ -11,18 +11,19 @@ import { check } from "../../util/validate.js";
 import { isPlainRole, type Member, overrides } from "../member.js";
 import { warnOfOptionsAsFields } from "./class-fields.js";
 
-const latestRuns = new WeakMap<Member, AgentRun>();
+/** Not a WeakMap: a run refers to its roles, so V8 would keep every run until a full garbage collection. */
+const latestRun = Symbol("latestRun");
 
 /** Refuses a role that is working in another run. */
 export function claimRole(run: AgentRun, role: Member): void {
-  const other = latestRuns.get(role);
+  const other: AgentRun | undefined = Object.getOwnPropertyDescriptor(role, latestRun)?.value;
   if (other && other !== run && other.isRunning) {
     const remedy = "A role has one memory, so make a new one for each run that goes on at the same time.";
     throw new TroupeError("INVALID_ARGUMENT", `${role.name} is already working in another run. ${remedy}`, {
       role: role.name,
     });
   }
-  latestRuns.set(role, run);
+  Object.defineProperty(role, latestRun, { value: run, writable: true });
 }
 
 /** Finds what can be found of a role before any money is spent. */
