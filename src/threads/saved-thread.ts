@@ -98,7 +98,7 @@ export function continuableRuns(names: readonly string[]): { name: string; threa
 }
 
 /** Whether a name in a store is that of a thread's own record or of a key. Those are no runs. */
-export function isThreadRecord(name: string): boolean {
+function isThreadRecord(name: string): boolean {
   return /^thread(-key)?\/[^/]+-[\da-f]{24}(\/|$)/.test(name);
 }
 
