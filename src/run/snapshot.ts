@@ -33,7 +33,8 @@ export function saveRun(run: Run): SavedRun {
   const { identity, status, journal, ledger, savedWorkspace, reporter, context } = run;
   const { warnings } = reporter;
   return {
-    ...identity,
+    id: identity.id,
+    started: identity.started,
     status,
     entries: journal.length,
     ...ledger.limits,
@@ -123,7 +124,7 @@ export function entriesAfter(saved: SavedRun, stored: StoredRun, values: EntrySc
   const { journal } = stored;
   if (!journal) return [];
   assertOneRun(saved, stored);
-  const schemas = { ...kernelEntries, ...values };
+  const schemas = Object.assign({}, kernelEntries, values);
   // From the end, so that a long run that stopped cleanly has nothing to parse.
   const first = journal.records.findLastIndex((record) => numberOfRecord(record) <= saved.entries) + 1;
   const reader = new RepeatReader();

@@ -18,6 +18,7 @@ import {
 } from "./request.js";
 import { readExchange, readMessages, type SavedExchange } from "./saved-exchange.js";
 import { addUsage, listThreads, SavedThread } from "./saved-thread.js";
+import { deleteFiles, mergeFiles } from "./thread-files.js";
 
 export interface RunnerSettings {
   /** A store, or the path of a SQLite file. */
@@ -31,8 +32,8 @@ export interface RunnerSettings {
 export interface CallHooks {
   /** Ends the wait for the thread too, and the message is then not taken. */
   readonly signal?: AbortSignal;
-  /** Stops only the exchange. */
-  readonly cancelled?: AbortSignal;
+  /** Stops only the exchange. The runner aborts it too, for whatever else stops that. */
+  readonly cancel?: AbortController;
   readonly onEvent?: (event: RunEvent) => void;
   /** Set on a worker. `isRetry` says that another worker began this call, and did not finish it. */
   readonly worker?: { readonly setup: CheckedSetup; readonly isRetry: boolean; onRun(run: AgentRun): void };
@@ -55,19 +56,18 @@ export class ThreadRunner {
 
   async run(request: ThreadRequest, hooks: CallHooks): Promise<ThreadResult> {
     const thread = new SavedThread(this.#store, request.id);
-    const stop = new AbortController();
+    const { signal, cancel: stop = new AbortController(), onEvent, worker } = hooks;
     const abort = (): void => stop.abort();
-    const signals = [hooks.signal, hooks.cancelled].filter((signal) => signal !== undefined);
-    for (const signal of signals) signal.addEventListener("abort", abort);
-    if (signals.some(({ aborted }) => aborted)) abort();
+    signal?.addEventListener("abort", abort);
+    if (signal?.aborted) abort();
     try {
-      const lock = { signal: hooks.signal, onInterrupt: abort };
-      return await withLock(thread, lock, () => this.#run(thread, request, { ...hooks, signal: stop.signal }));
+      const lock = { signal, onInterrupt: abort };
+      return await withLock(thread, lock, () => this.#run(thread, request, { signal: stop.signal, onEvent, worker }));
     } catch (error) {
-      if (hooks.signal?.aborted && error === hooks.signal.reason) return notTaken();
+      if (signal?.aborted && error === signal.reason) return notTaken();
       throw error;
     } finally {
-      for (const signal of signals) signal.removeEventListener("abort", abort);
+      signal?.removeEventListener("abort", abort);
     }
   }
 
@@ -116,7 +116,8 @@ export class ThreadRunner {
 
   delete(id: string): Promise<boolean> {
     return this.#afterInterrupting(id, async (thread) => {
-      await (await this.#newExchange(thread)).deleteFiles();
+      const { workspace, files } = await this.#newExchange(thread);
+      await deleteFiles(thread.name, mergeFiles(await thread.findFiles(), { ...files, workspaces: [workspace] }));
       return thread.delete();
     });
   }
@@ -158,7 +159,7 @@ export class ThreadRunner {
     const defaults = { ...worker?.setup, ...definedIn(this.#settings.setup) };
     const { message: idea, n_round, budget = defaults.budget, context = defaults.context } = request;
     const { usage } = run.ledger;
-    await thread.createIfNew();
+    await thread.createIfNew(exchange.files);
     if (run.status !== "new") await exchange.supersede();
     else if (thread.last > 0)
       run.reporter.warn(
@@ -172,7 +173,7 @@ export class ThreadRunner {
     return thenTidy(exchange.launch({ idea, n_round }, { signal, budget, context }), async (hasResult) => {
       if (hasResult || (await handle.exists())) {
         thread.advance(usage);
-        await thread.save();
+        await thread.save(exchange.files);
       } else if (thread.last === 0) await thread.delete();
     });
   }
@@ -190,7 +191,9 @@ export class ThreadRunner {
     }
     if (run.status === "done") return exchange.doneResult();
     const { n_round, budget, context } = request;
-    return thenTidy(exchange.launch({ n_round }, { signal: hooks.signal, budget, context }), () => thread.save());
+    return thenTidy(exchange.launch({ n_round }, { signal: hooks.signal, budget, context }), () =>
+      thread.save(exchange.files),
+    );
   }
 
   async #newExchange({ name }: SavedThread, { worker }: CallHooks = {}): Promise<Exchange> {

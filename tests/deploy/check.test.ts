@@ -10,6 +10,7 @@ import { checkRuns } from "../../src/deploy/check.js";
 import { openStore } from "../../src/store/select-store.js";
 import { migrate, newNames, oldNames, shop } from "../support/deploy.js";
 import { bytesOf } from "../support/fork.js";
+import { support } from "../support/threads.js";
 import { agent, edges, graph, node, save } from "../support/workflows.js";
 
 const storage = "runs/a";
@@ -213,6 +214,17 @@ test("of threads it checks each latest exchange, with their middleware", async (
   expect(await checkAll(threadsOf(newNames), store)).toMatchObject([{ verdict: "ask again", migrate }]);
   expect(await checkAll(threadsOf(newNames, { migrate }), store)).toMatchObject([{ verdict: "carry on", notes: [] }]);
   await store.close();
+});
+
+test.each([
+  [20, "carry on", []],
+  [4, "ask again", ["HISTORY_TRIMMED"]],
+])("a thread whose maxHistory is lowered to %d gets %s, as its next message shows", async (max, verdict, codes) => {
+  const { threads, another, store } = support();
+  for (let n = 0; n < 28; n++) await threads.send("t", `hello ${n}`);
+  const deployed = another({ maxHistory: max });
+  expect(await checkAll(deployed, store, { all: true })).toMatchObject([{ verdict }]);
+  expect((await deployed.send("t", "again")).warnings.map(({ code }) => code)).toEqual(codes);
 });
 
 test("a damaged run is refused, and a wrong migrate is the caller's mistake", async () => {
