@@ -3,6 +3,7 @@ import { z } from "zod";
 import { check } from "../util/validate.js";
 import { createSqlStore, lockTimeoutOf, type SqlStore, type SqlStoreOptions } from "./sql-store.js";
 import { inMemory, SqliteDatabase } from "./sqlite-database.js";
+import { setStoreFile } from "./store-file.js";
 
 const pathSchema = z
   .string()
@@ -21,6 +22,7 @@ export function sqliteStore(path: string, options: SqlStoreOptions = {}): SqlSto
   if (path === inMemory) return createSqlStore(new SqliteDatabase(path), lockTimeout);
   const key = `${lockTimeout} ${resolve(path)}`;
   const store = stores.get(key) ?? createSqlStore(new SqliteDatabase(resolve(path)), lockTimeout);
+  setStoreFile(store, resolve(path));
   stores.set(key, store);
   return store;
 }

@@ -1,3 +1,6 @@
+import { resolve } from "node:path";
+import { threadMemoriesIn } from "../agent/effects/thread-memory.js";
+import { defaultMemoryPath } from "../memory/long-term-memory.js";
 import type { Store } from "../store/store.js";
 import { SavedThread } from "./saved-thread.js";
 import { deleteFiles } from "./thread-files.js";
@@ -21,9 +24,16 @@ export async function deleteIdleThread(store: Store, name: string, before = Infi
     const warnings = (await deleteFiles(name, files)).map(
       (path) => `${path} was not found. If it was moved or is on another machine, it still holds this thread's data.`,
     );
-    if (!record?.files) {
+    if (thread.copiedFrom) {
+      warnings.push(
+        `This store is a copy of ${thread.copiedFrom}, so the thread's workspace and long-term memory stay.`,
+      );
+    } else if (!record?.files) {
       const what = `a folder threads/${name} in its workspace, and long-term memories whose namespace ends in /${name}`;
       warnings.push(`Its record does not say where its files are, so these may stay: ${what}.`);
+    } else if (threadMemoriesIn(defaultMemoryPath, name).length > 0) {
+      const what = `${resolve(defaultMemoryPath)} has long-term memories whose namespace ends in /${name}.`;
+      warnings.push(`${what} They stay, since its record does not name that file, and another store may have this id.`);
     }
     return (await thread.delete()) ? warnings : undefined;
   } finally {

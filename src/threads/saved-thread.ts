@@ -10,6 +10,7 @@ import {
   type Store,
   type StoredRun,
 } from "../store/store.js";
+import { isOtherStoreFile, storeFileOf } from "../stores/store-file.js";
 import { TroupeError } from "../util/errors.js";
 import { newId, shortHash } from "../util/ids.js";
 import { check } from "../util/validate.js";
@@ -32,6 +33,8 @@ const threadSchema = z.object({
   earlierUsage: usageSchema,
   updated: z.number(),
   files: threadFilesSchema.optional(),
+  /** The working folder of the process that saved it, and the store's file if that is SQLite. */
+  origin: z.object({ folder: z.string(), store: z.string().optional() }).optional(),
 });
 type ThreadRecord = z.infer<typeof threadSchema>;
 
@@ -137,6 +140,12 @@ export class SavedThread {
     return this.#record;
   }
 
+  /** The file of the store that saved it, if that still exists and this one is a copy. Its `files` belong to that store. */
+  get copiedFrom(): string | undefined {
+    const file = this.#record?.origin?.store;
+    return file !== undefined && isOtherStoreFile(file, this.#store) ? file : undefined;
+  }
+
   /** Call it first. With "load", this handle can then save the thread. */
   async read(how: "load" | "peek"): Promise<void> {
     const { handle } = this;
@@ -151,11 +160,12 @@ export class SavedThread {
   /** Where it has data outside the store. It does the `read`, and passes over damage, so that any thread can be deleted. */
   async findFiles(): Promise<ThreadFiles> {
     await this.read("peek").catch(ignoreDamage);
-    const files = this.#record?.files ?? noFiles;
+    if (this.copiedFrom) return noFiles;
+    const { files = noFiles, origin } = this.#record ?? {};
     if (files.workspaces.length > 0 || this.last === 0) return files;
     // After a kill, only the exchange tells of a folder that it was the first to use.
     const folder = (await readExchange(this.exchange(this.last)).catch(ignoreDamage))?.workspace;
-    return folder === undefined ? files : { ...files, workspaces: [resolve(folder, "../..")] };
+    return folder === undefined ? files : { ...files, workspaces: [resolve(origin?.folder ?? ".", folder, "../..")] };
   }
 
   async createIfNew(files: ThreadFiles): Promise<void> {
@@ -174,7 +184,8 @@ export class SavedThread {
   /** `used` are added to its files. */
   save(used: ThreadFiles): Promise<void> {
     const record = this.#record as ThreadRecord;
-    record.files = mergeFiles(record.files ?? noFiles, used);
+    record.files = this.copiedFrom ? used : mergeFiles(record.files ?? noFiles, used);
+    record.origin = { folder: process.cwd(), store: storeFileOf(this.#store) };
     record.updated = Date.now();
     return saveRecord(this.handle, threadFormat, record);
   }

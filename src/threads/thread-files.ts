@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { rm } from "node:fs/promises";
 import { join } from "node:path";
 import { z } from "zod";
-import { eraseThreadMemories, longTermMemoryOf, setMemoryThread } from "../agent/effects/thread-memory.js";
+import { longTermMemoryOf, setMemoryThread, threadMemoriesIn } from "../agent/effects/thread-memory.js";
 import { configure } from "../agent/run-options.js";
 import type { TeamState } from "../team/team-state.js";
 import { messageOf, TroupeError } from "../util/errors.js";
@@ -45,7 +45,7 @@ export async function deleteFiles(thread: string, { workspaces, memories }: Thre
     const what = `Cannot delete the workspace of the thread ${thread} (${messageOf(cause)}).`;
     throw new TroupeError("STORAGE_FAILED", `${what} Check its permissions, and delete the thread again.`, { cause });
   }
-  await eraseThreadMemories(thread, memories);
+  for (const memory of memories.flatMap((path) => threadMemoriesIn(path, thread))) await memory.clear();
   return notFound;
 }
 

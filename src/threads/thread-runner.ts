@@ -2,6 +2,7 @@ import { setImmediate as nextTick, setTimeout as sleep } from "node:timers/promi
 import { asTranscript } from "../agent/messages/transcript.js";
 import type { CheckedSetup } from "../agent/run-options.js";
 import type { AgentRun } from "../agent/services.js";
+import { defaultMemoryPath } from "../memory/long-term-memory.js";
 import type { RunEvent } from "../run/reporting/events.js";
 import type { LockOptions, Store } from "../store/store.js";
 import { sqliteStore } from "../stores/sqlite.js";
@@ -117,7 +118,9 @@ export class ThreadRunner {
   delete(id: string): Promise<boolean> {
     return this.#afterInterrupting(id, async (thread) => {
       const { workspace, files } = await this.#newExchange(thread);
-      await deleteFiles(thread.name, mergeFiles(await thread.findFiles(), { ...files, workspaces: [workspace] }));
+      // After a kill, the record may lack the file of an agent in a tool.
+      const current = { workspaces: [workspace], memories: [...files.memories, defaultMemoryPath] };
+      await deleteFiles(thread.name, mergeFiles(await thread.findFiles(), current));
       return thread.delete();
     });
   }

@@ -1,5 +1,5 @@
 import { existsSync } from "node:fs";
-import { defaultMemoryPath, LongTermMemory, listNamespaces } from "../../memory/long-term-memory.js";
+import { LongTermMemory, listNamespaces } from "../../memory/long-term-memory.js";
 import type { Actor } from "../action.js";
 import type { AgentRun } from "../services.js";
 
@@ -27,10 +27,9 @@ export function threadMemoryPaths(run: AgentRun): string[] {
   return [...run.services.state(createScope).paths];
 }
 
-/** Erases a thread's memories in the default file and in these, whichever role had them. */
-export async function eraseThreadMemories(thread: string, paths: readonly string[]): Promise<void> {
-  for (const path of [...new Set([defaultMemoryPath, ...paths])].filter(existsSync)) {
-    for (const { namespace } of listNamespaces(path))
-      if (namespace.endsWith(`/${thread}`)) await new LongTermMemory({ namespace, path }).clear();
-  }
+/** A thread's memories in one file, whichever role had them. */
+export function threadMemoriesIn(path: string, thread: string): LongTermMemory[] {
+  return (existsSync(path) ? listNamespaces(path) : [])
+    .filter(({ namespace }) => namespace.endsWith(`/${thread}`))
+    .map(({ namespace }) => new LongTermMemory({ namespace, path }));
 }
