@@ -12,7 +12,6 @@ import type { TeamState } from "../team/team-state.js";
 import { carryOver } from "../threads/carry-over.js";
 import { readWork } from "../threads/exchange-work.js";
 import { messageOf } from "../util/errors.js";
-import { isPlainObject } from "../util/json.js";
 import { NewWork, type SavedWork } from "./new-work.js";
 import { type Problem, ProblemSearch } from "./problems.js";
 import { type ProgramRun, teamOf } from "./program.js";
@@ -55,6 +54,8 @@ export async function dryResume(served: ProgramRun, store: RunStore, stored: Sto
   // Only so that the workspace is found from its folder. The services take it away again.
   run.store = store;
   const services = useCheckServices(run, history, () => work.holdTool());
+  if (run.unsavedOptions.hasServices && !run.services.user.hasServices)
+    notes.push("The run had services, and the check ran without them. A resume fails unless it passes `services`.");
   const missingServices = watchMissingServices(run);
   run.beforeInnerRun = () => work.refuseRun();
   // Subscribers hear of no message, since they may pass it on to a user.
@@ -137,7 +138,7 @@ function forgottenMessages(team: TeamState, { entries }: RunHistory, savedMax: n
 /** Collects the services that the code reads, if the file gives none. They may be given only to `run`. */
 function watchMissingServices({ services: { user } }: AgentRun): string[] {
   const names: string[] = [];
-  const isEmpty = isPlainObject(user.services) && Object.keys(user.services).length === 0;
-  if (isEmpty) user.services = new Proxy({}, { get: (_, name) => void (typeof name === "string" && names.push(name)) });
+  if (!user.hasServices)
+    user.services = new Proxy({}, { get: (_, name) => void (typeof name === "string" && names.push(name)) });
   return names;
 }

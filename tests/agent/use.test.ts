@@ -3,6 +3,7 @@ import { Graph, Loop, StateGraph } from "troupe/graph";
 import { replay, scriptedModel, toolCall } from "troupe/testing";
 import { describe, expect, test, vi } from "vitest";
 import { z } from "zod";
+import { fork } from "../../src/history/fork/fork.js";
 import { node } from "../support/cli.js";
 import { savedEntries } from "../support/saved-text.js";
 import { action, askOnce, role, team, write } from "../support/teams.js";
@@ -144,6 +145,17 @@ describe("where use goes", () => {
       make(own).run(undefined, { ...options, recoverPath: "run", answers: { [questions[0].id]: true } });
     await expect(resume()).rejects.toThrow("The saved run had services");
     expect([(await resume({ services })).output, services.paid]).toEqual([{ said: "Paid" }, [1]]);
+  });
+
+  test("services may be a Proxy that throws for an unknown name, and a fork needs them too", async () => {
+    const services = new Proxy({}, { get: (_, name) => (name === "db" ? "found" : expect.unreachable(String(name))) });
+    const make = () => team(role("Ann", (ctx) => ctx.services.db));
+    await make().run({ idea: "go", storage: "run", n_round: 0, services });
+    await fork("run", { edits: [] }, "fork");
+    for (const recoverPath of ["run", "fork"]) {
+      await expect(make().run({ recoverPath })).rejects.toThrow("The saved run had services");
+      expect((await make().run({ recoverPath, services })).output).toBe("found");
+    }
   });
 
   test("a saved role with middleware is not rebuilt without it", async () => {

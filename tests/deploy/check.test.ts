@@ -193,6 +193,16 @@ test.each([
   });
 });
 
+test("it uses services that are a Proxy, and says when it lacks those that the run had", async () => {
+  const services = new Proxy({}, { get: (_, name) => (name === "db" ? { name: "orders" } : undefined) });
+  const run = (ctx) => ctx.ask(`Empty ${ctx.services.db?.name}?`);
+  const make = (own) =>
+    new Team(own).hire(new Role({ name: "Ann", is_human: true, actions: [new Action({ name: "Ask", run })] }));
+  await make({ services }).run({ idea, storage, human: () => undefined });
+  expect(await checkAll(() => make({ services }))).toMatchObject([{ verdict: "carry on", notes: [] }]);
+  expect(await checkAll(() => make({}))).toMatchObject([{ notes: [expect.stringContaining("had services")] }]);
+});
+
 test("it reads any store, and leaves out finished runs unless asked", async () => {
   const store = sqliteStore("runs.db");
   await shop(oldNames).team.run({ idea, store, storage: "open" });

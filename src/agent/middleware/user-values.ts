@@ -1,4 +1,4 @@
-import { isDeepStrictEqual } from "node:util";
+import { isDeepStrictEqual, types } from "node:util";
 import { z } from "zod";
 import { type Middleware, useSchema } from "../../llm/middleware/types.js";
 import { contextSchema, freezeContext, type RunValues, type SavedContext } from "../../run/context/run-context.js";
@@ -74,6 +74,11 @@ export class UserValues implements RunValues {
     return [...(this.#runMiddleware ?? []), ...(this.teamMiddleware ?? [])];
   }
 
+  /** A Proxy is never read, since a container may make its services on demand, and throw for an unknown name. */
+  get hasServices(): boolean {
+    return types.isProxy(this.services) || !isDeepStrictEqual(this.services, empty);
+  }
+
   /** Call it as the run starts. It refuses to go on without the middleware or the services that a saved run had. */
   checkUnsavedOptions(): void {
     const saved = this.#run.unsavedOptions;
@@ -92,7 +97,7 @@ export class UserValues implements RunValues {
     const owners = (["run", "team", "graph"] as const).filter((owner) => given[owner]?.length);
     this.#run.unsavedOptions = {
       hasMiddleware: owners.length > 0 ? owners : undefined,
-      hasServices: !isDeepStrictEqual(this.services, empty) || undefined,
+      hasServices: this.hasServices || undefined,
     };
   }
 
