@@ -205,6 +205,11 @@ describe("review", () => {
     expect([pam.plan.tasks.map(({ result }) => result), pam.plan.failures.length]).toEqual([["short", "chart"], 0]);
   });
 
+  test("asks again after a mistyped verdict, and pays for no new plan", async () => {
+    const { team, model } = reviewed([planOf(task(1)), "one"], [{ approve: true }, true, true]);
+    expect([(await team.run({ idea: "go" })).output, model.calls.length]).toEqual(["one", 2]);
+  });
+
   test("waits with the plan saved", async () => {
     const { team } = reviewed([planOf(task(1)), "one"], []);
     expect((await team.run({ idea: "go" })).reason).toBe("waiting");

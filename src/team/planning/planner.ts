@@ -2,7 +2,7 @@ import { Action, type ActionContext, type ActionResult } from "../../agent/actio
 import type { StepContext } from "../../agent/action-context.js";
 import type { Message } from "../../agent/message.js";
 import type { CurrentTask, Plan, Task } from "../../agent/state/task.js";
-import { isYes, parseVerdict } from "../../human/verdict.js";
+import { findVerdictProblem, isYes, parseVerdict } from "../../human/verdict.js";
 import type { Step } from "../../run/step.js";
 import type { ReadResult } from "../../structured/reader.js";
 import { TroupeError } from "../../util/errors.js";
@@ -151,10 +151,13 @@ async function review(ctx: StepContext, plan: Plan, current: Task | undefined): 
     : `The plan:\n${describe(plan)}\n\nAnswer "yes" to go ahead, or say what to change.`;
   const objections = (plan.objections ?? 0) + 1;
   // A program that answers for the person might object for ever, and each objection is paid for.
-  const read = (text: string): ReadResult<string> =>
-    objections > maxObjections && !isYes(text)
+  const read = (text: string): ReadResult<string> => {
+    const problem = findVerdictProblem(text);
+    if (problem) return { problem };
+    return objections > maxObjections && !isYes(text)
       ? { problem: `The plan has been sent back ${maxObjections} times. Answer "yes", or start a new run.` }
       : { value: text.trim() };
+  };
   const answer = await ctx.askPerson(question, { read }, { review: true });
   const settled = (status: Task["status"]): Plan =>
     task ? withTask(plan, task.id, { status }) : { ...plan, inReview: undefined };
