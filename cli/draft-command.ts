@@ -6,7 +6,7 @@ export function addDraftCommand(program: Command, exitWith: (code: number) => vo
     .addBudgetFlags(program.command("draft"))
     .summary("have the model write a workflow from a sentence")
     .description(
-      "The model writes a workflow from a sentence. It is checked, saved as a new file, and not run. The budget is 30,000 tokens unless you give one.",
+      "The model writes a workflow from a sentence. It is checked, saved as a new file, and not run. It uses at most 30,000 tokens unless you give --max-tokens.",
     )
     .argument("[sentence]", "what the workflow should do")
     .option("--output <file>", "the new file (default: workflows/ and a name that the model chooses)")
