@@ -110,10 +110,18 @@ export function canonicalType(type: string): string {
   return aliases.get(type) ?? [...apiTypes.keys()].find((name) => bare(name) === bare(type)) ?? type;
 }
 
+/** Reversed, so that the first type with an origin wins. */
+const vendorsByOrigin = new Map(
+  [...apiTypes]
+    .toReversed()
+    .flatMap(([name, type]): [string, [string, ApiType]][] =>
+      type.keyVariable && type.url ? [[new URL(type.url).origin, [name, type]]] : [],
+    ),
+);
+
 /** The hosted service that a URL belongs to, whatever `api_type` it was written under. */
 export function findVendor(url: string | undefined): [name: string, type: ApiType] | undefined {
-  const host = url === undefined ? undefined : URL.parse(url)?.origin;
-  return [...apiTypes].find(([, type]) => type.keyVariable && type.url && new URL(type.url).origin === host);
+  return vendorsByOrigin.get(URL.parse(url ?? "")?.origin ?? "");
 }
 
 export type Api = NonNullable<LlmSettings["api"]>;
