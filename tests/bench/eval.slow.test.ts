@@ -63,14 +63,15 @@ describe.skipIf(!hasSandbox)("the tasks in repositories", () => {
     javascript: 'for (const name of (await import("node:fs")).readdirSync("test")) same(run("test/" + name)[0], 0);',
   };
 
-  test("are forty-three bugs of one line, reported with no source file's name, and four features", () => {
+  test("are fifty-three bugs of one line, reported with no source file's name, and four features", () => {
     const bugs = changes.filter(({ plant }) => plant);
-    expect([bugs.length, changes.length]).toEqual([43, 47]);
+    expect([bugs.length, changes.length]).toEqual([53, 57]);
     for (const { idea, plant, repository } of bugs) {
       expect(Object.values(plant)).toEqual([
         [{ old: expect.stringMatching(/^.+$/), new: expect.stringMatching(/^.+$/) }],
       ]);
-      expect(idea).not.toMatch(/\.(py|js)\b/);
+      // A command may start the program's entry script.
+      expect(idea.replace("node bin/subs.js", "")).not.toMatch(/\.(py|js)\b/);
       expect(Object.keys(repository).length).toBeGreaterThanOrEqual(6);
     }
   });

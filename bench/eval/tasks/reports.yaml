@@ -1,4 +1,4 @@
-# Held-out bugs in three more small repositories: score them, and do not tune on them.
+# Bugs in three more small repositories, in many styles of report. They have been used for tuning, so report no new score on them.
 # They are model-written; ../cases.ts has the format.
 # Each repository is written out once, without a bug, and each task plants its own.
 # The reports of bug-34 to bug-43 each have a runnable example. Of the earlier ones, only bug-28 and bug-30 do.
