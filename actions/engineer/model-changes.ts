@@ -1,4 +1,4 @@
-import { sampleConfig } from "../../src/config/sampling.js";
+import { sampleConfig } from "../../src/patterns/index.js";
 import type { Variant } from "../checks/examples/variants.js";
 import { readSettings, unlessUnusable } from "../job.js";
 import { indentWidth, signatureLines, splitLines } from "../project/definitions.js";

@@ -6,7 +6,7 @@ import type { LlmOptions } from "./schema.js";
 const sampleKey = Symbol.for("troupe.sample");
 type Sampled = LlmOptions & { readonly [sampleKey]?: number };
 
-/** The config for sample number `index` of one prompt. */
+/** Returns the `config` for sample number `index` of one prompt: temperature 0.8, and its own seed if a seed is set. */
 export function sampleConfig(index: number): { readonly llm: LlmOptions } {
   const llm: Sampled = { temperature: 0.8, [sampleKey]: index };
   return { llm };

@@ -1,3 +1,4 @@
+export { sampleConfig } from "../config/sampling.js";
 export type { Flow } from "../graph/flow.js";
 export { type Attempt, type BestOfOptions, type BestOfResult, bestOf, type Score } from "./best-of.js";
 export {

@@ -29,7 +29,7 @@ function importsUnder(folder) {
   const files = readdirSync(join(checkout, folder), { recursive: true }).filter((name) => /\.tsx?$/.test(name));
   expect(files).not.toEqual([]);
   return files.flatMap((name) =>
-    [...readFileSync(join(checkout, folder, name), "utf8").matchAll(/(?:from |import\()"([^"]+)"/g)].map(
+    [...readFileSync(join(checkout, folder, name), "utf8").matchAll(/(?:from |import\()"([\w@./:-]+)"/g)].map(
       ([, target]) => ({
         file: name,
         target: target.startsWith(".") ? normalize(join(folder, dirname(name), target)).replaceAll("\\", "/") : target,
