@@ -76,17 +76,22 @@ describe.skipIf(!hasSandbox)("the tasks in repositories", () => {
     }
   });
 
-  test.each(changes)("$name: the hidden tests fail before and pass after, and its own tests pass", async (task) => {
-    const { language, tests } = task;
-    const said =
-      language === "python" ? 'print("own tests passed", file=sys.stderr)' : 'console.error("own tests passed");';
-    const both = { language, tests: `${ownTests[language]}\n${said}\n${tests}` };
-    const [before, after] = await Promise.all(
-      ["before", "solved"].map((state) => grade(both, layOut(task, resolve(state), state))),
-    );
-    expect(before).toEqual({ passed: false, failure: expect.stringContaining("own tests passed") });
-    expect(after).toEqual({ passed: true });
-  });
+  // Each takes a second, so of the bugs that were used for tuning, and give no score, one in four is tried.
+  const isTried = ({ name, plant }, number = Number(name.split("-")[1])) => !plant || number > 43 || number % 4 === 1;
+  test.each(changes.filter((task) => isTried(task)))(
+    "$name: the hidden tests fail before and pass after, and its own tests pass",
+    async (task) => {
+      const { language, tests } = task;
+      const said =
+        language === "python" ? 'print("own tests passed", file=sys.stderr)' : 'console.error("own tests passed");';
+      const both = { language, tests: `${ownTests[language]}\n${said}\n${tests}` };
+      const [before, after] = await Promise.all(
+        ["before", "solved"].map((state) => grade(both, layOut(task, resolve(state), state))),
+      );
+      expect(before).toEqual({ passed: false, failure: expect.stringContaining("own tests passed") });
+      expect(after).toEqual({ passed: true });
+    },
+  );
 });
 
 describe.skipIf(!hasSandbox)("the single call", () => {

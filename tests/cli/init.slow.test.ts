@@ -4,7 +4,7 @@ import { expect, test } from "vitest";
 import { checkout, troupe } from "../support/cli.js";
 import { write } from "../support/teams.js";
 
-// tests/docs/tutorial.slow.test.ts runs the project, and tests/project/package.real.test.ts installs it.
+// tests/docs/tutorial.slow.test.ts runs the project, and tests/project/package.real.test.ts writes it from an installed package.
 const read = (path) => readFileSync(path, "utf8");
 
 test("troupe init depends on the Troupe that ran it, and never writes into a folder that has code", async () => {

@@ -192,9 +192,9 @@ const checks = {
   },
 };
 
-// tests/docs/cluster.slow.test.ts has the compose file, and tests/server the support desk's page.
+// tests/docs has the compose file and the starter project, and tests/server the support desk's page.
 test.for(
   readdirSync(example("."), { recursive: true }).filter((name) =>
-    /(?<!-tools|support.(shop|team|web.server))\.ts$|(?<!compose)\.yaml$/.test(name),
+    /(?<!-tools|starter.*|support.(shop|team|web.server))\.ts$|(?<!compose)\.yaml$/.test(name),
   ),
 )("%s", (name, context) => checks[name](context));

@@ -99,12 +99,15 @@ test("the package installs from a git URL", async () => {
   await expectToWork(await fullApp());
 });
 
-test("troupe init of an installed package writes a project that installs the same package, and passes its test", async () => {
+test("troupe init of an installed package writes a project that depends on the same file", async () => {
   const command = join(await bareApp(), "node_modules/.bin/troupe");
   expect((await start(command, ["init", "mine"], { input: "" })).code).toBe(0);
-  await npm(["install", "--no-audit", "--prefer-offline"], "mine");
-  expect((await npm(["test"], "mine")).stdout).toMatch(/pass 1\n/);
-  await npm(["run", "typecheck"], "mine");
+  const { troupe } = JSON.parse(readFileSync("mine/package.json", "utf8")).dependencies;
+  expect(resolve("mine", troupe.slice("file:".length))).toMatch(/troupe-package-.*\.tgz$/);
+  expect([existsSync(resolve("mine", troupe.slice("file:".length))), existsSync("mine/team.test.ts")]).toEqual([
+    true,
+    true,
+  ]);
 });
 
 test("the types of every entry point compile, and can be named, in a project that has no optional package", async () => {
