@@ -11,8 +11,8 @@ describe.runIf(hasSandbox)("from the registries that this machine uses", () => {
 
   test("better-sqlite3 is compiled in the sandbox", { timeout: 1_500_000 }, async () => {
     await inProject(async (folder) => {
-      // Or it would download a binary.
-      await folder.files.write(".npmrc", "build_from_source=true\n");
+      // Or it would download a binary. A debug build compiles much faster.
+      await folder.files.write(".npmrc", "build_from_source=true\ndebug=true\n");
       const { evidence } = await installPackages(folder, { add: ["better-sqlite3@11"], language: "javascript" });
       expect(evidence).toEqual({
         check: "packages",
