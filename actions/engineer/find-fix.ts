@@ -66,12 +66,13 @@ function whyOpen(bug: BugContext, [best, rival]: readonly Fix[]): string | undef
 
 /** Why the best of the fixes may be wrong. */
 export function describeDoubt(bug: BugContext, fixes: readonly Fix[]): string | undefined {
-  const [{ change }] = fixes as [Fix];
+  const [{ change, mayHaveUntriedRival }] = fixes as [Fix];
   if (altersCheck(bug, change))
     return "The change is to a check that raises an error, which may now let wrong input through.";
   if (bug.examples.every(({ expects }) => expects === "no error"))
     return "The change stops the error, but the request does not say which result is right.";
-  return whyOpen(bug, fixes);
+  const untried = "The search ended before it had tried every change, and another may fit as well.";
+  return whyOpen(bug, fixes) ?? (mayHaveUntriedRival ? untried : undefined);
 }
 
 export function accountOf(bug: BugContext, { change, votesFor }: Fix): string {

@@ -30,6 +30,7 @@ export class FixPool {
   /** The changes that have passed the project's tests, and whether they fixed one. */
   readonly #tested = new Map<Change, boolean>();
   #base?: Behavior;
+  #isIncomplete = false;
 
   constructor(
     readonly bug: BugContext,
@@ -40,7 +41,9 @@ export class FixPool {
   get fixes(): Fix[] {
     const all = this.#ranked().filter(({ change }) => this.#tested.has(change));
     const isFirst = (fix: Fix): boolean => all.find(({ key }) => key === fix.key) === fix;
-    return all.filter((fix) => isFirst(fix) && fix.cost < (all[0]?.cost ?? 0) + margin);
+    return all
+      .filter((fix) => isFirst(fix) && fix.cost < (all[0]?.cost ?? 0) + margin)
+      .map((fix) => ({ ...fix, mayHaveUntriedRival: this.#isIncomplete }));
   }
 
   /** How many functions that the model wrote afresh have passed. */
@@ -54,10 +57,9 @@ export class FixPool {
     const passing = await passingUnittest(copy, bug, await this.#passing(copy, changes));
     if (passing.length > 0) {
       const base = unchanged(bug);
-      const seen = await observe(copy, bug, [
-        ...(this.#base ? [] : [base]),
-        ...passing.toSorted((a, b) => a.cost - b.cost).slice(0, maxPassing),
-      ]);
+      const best = passing.toSorted((a, b) => a.cost - b.cost).slice(0, maxPassing);
+      const seen = await observe(copy, bug, [...(this.#base ? [] : [base]), ...best]);
+      this.#noteUntried(best, seen);
       this.#base ??= seen.get(base);
       for (const change of passing) {
         const behavior = seen.get(change);
@@ -80,6 +82,7 @@ export class FixPool {
       examples: reported ? examples : [...examples, ...tested],
       withText: reported !== undefined,
     });
+    this.#noteUntried(changes, results);
     for (const [{ path, start }, [outcome]] of results)
       if (outcome?.is !== "crashed" && outcome?.digest !== results.get(base)?.[0]?.digest)
         this.relevantLines.add(`${path}:${start}`);
@@ -97,7 +100,14 @@ export class FixPool {
       .sort((a, b) => a.cost - b.cost);
     if (tested.length === 0) return variants;
     const ofTests = await runVariants(copy, { ...common, variants, examples: tested });
+    this.#noteUntried(variants, ofTests);
     return variants.filter((change) => hasPassed(ofTests.get(change)));
+  }
+
+  /** Changes run in order, so a run that ended early has no result for the last one. */
+  #noteUntried(changes: readonly Change[], results: ReadonlyMap<Variant, unknown>): void {
+    const last = changes.at(-1);
+    if (last && !results.has(last)) this.#isIncomplete = true;
   }
 
   #ranked(): Fix[] {

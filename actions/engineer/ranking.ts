@@ -37,6 +37,8 @@ export interface Fix {
   readonly votesAgainst: number;
   /** Whether one of those for it is a whole function. A single line may agree by chance. */
   readonly isConfirmed: boolean;
+  /** Whether the search ended before it had tried every change, as when it ran out of time. */
+  readonly mayHaveUntriedRival?: boolean;
 }
 
 interface Observations {
