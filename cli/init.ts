@@ -1,7 +1,10 @@
 import { existsSync, mkdirSync, readdirSync, readFileSync, realpathSync, writeFileSync } from "node:fs";
 import { basename, join, relative, resolve, sep } from "node:path";
 import { z } from "zod";
+import { decodeText } from "../src/util/decode.js";
 import { messageOf } from "../src/util/errors.js";
+import { tryJson } from "../src/util/json.js";
+import { check } from "../src/util/validate.js";
 import { packageFolder } from "./package-folder.js";
 import { printResult, usageError } from "./print.js";
 
@@ -94,11 +97,9 @@ function sourceOfTroupe(root: string): string {
 
 function readManifest(folder: string): Manifest {
   const file = join(folder, "package.json");
-  try {
-    return manifestSchema.parse(existsSync(file) ? JSON.parse(new TextDecoder().decode(readFileSync(file))) : {});
-  } catch (error) {
-    throw usageError(`${file}: ${error instanceof z.ZodError ? z.prettifyError(error) : messageOf(error)}`);
-  }
+  const manifest = existsSync(file) ? tryJson(decodeText(readFileSync(file)) ?? "") : {};
+  if (manifest === undefined) throw usageError(`${file}: it is not valid JSON in UTF-8. Correct it, or delete it.`);
+  return check(manifestSchema, manifest, file);
 }
 
 function gitignoreFor(root: string): string {
