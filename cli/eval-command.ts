@@ -5,7 +5,7 @@ export function addEvalCommand(program: Command, exitWith: (code: number) => voi
   flags
     .addBudgetFlags(program.command("eval"), "the whole eval")
     .summary("run a team, role, graph or workflow on many cases, score it, and compare it with a baseline")
-    .description("Runs a file on many cases, and scores it. Its budget is $3 unless you give one.")
+    .description("Runs a file on many cases, and scores it. It spends at most $3 unless you give --investment.")
     .argument(
       "<file>",
       "a .yaml workflow, or a module whose default export is what to run; it may export scorers and setup",

@@ -48,6 +48,7 @@ export class Services {
     this.tools = new RunTools(run, this, () => config().mcpServers);
     const saysYes = (question: string): Promise<boolean> => confirmOnTerminal(run, "Model", question);
     const terminal = { canAsk: () => canAskOnTerminal(run), saysYes };
+    // Not assigned straight to the property, for the reason given in the constructor of `Run`.
     const create = (configs: readonly ConfigInput[]): Models => createModels(run, configs, terminal);
     this.createModels = create;
   }
